@@ -1,0 +1,62 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+
+	"nodejoin/internal/finding"
+	"nodejoin/internal/spelling"
+	"nodejoin/pkg/ansible"
+)
+
+var findingsReturn = ansible.Return{
+	Name: "findings", Type: "list",
+	Doc: "What is wrong, root causes first. Each has a stable `id`, a `severity` (`error`, `warning` or `unknown`), " +
+		"a `summary`, a list of `evidence`, a `fix` and, where it has one, a `subject`.",
+}
+
+// verdictOptions are shared by the *_check modules.
+type verdictOptions struct {
+	ignore []string
+	failOn string
+}
+
+func (o *verdictOptions) declare(s *ansible.Spec) {
+	s.Strings(&o.ignore, "ignore", "Ids of findings to leave out.")
+	s.String(&o.failOn, "fail_on", "The least severity that fails the task. `warning` includes checks that could not be made.").
+		Choices("error", "warning", "never").Default("error")
+}
+
+// verdict ranks findings and fails if the options say so.
+func (o *verdictOptions) verdict(task *ansible.Task, findings []finding.Finding) ansible.Result {
+	var known []string
+	for _, kind := range finding.Catalog() {
+		known = append(known, kind.ID)
+	}
+	for _, id := range o.ignore {
+		if !slices.Contains(known, id) {
+			task.Warnf("ignore: no finding has the id %q.%s", id, spelling.Hint(id, known))
+		}
+	}
+	findings = finding.Rank(findings, o.ignore...)
+	failed := o.failOn == "warning" && len(findings) > 0 || o.failOn == "error" && finding.Count(findings, finding.Error) > 0
+	return explain(findings, failed, finding.Tally(findings)+".")
+}
+
+// explain is the result of any module that has findings, which must be ranked. A failure's message is the
+// root cause, since Ansible's summary shows nothing else; otherwise the message is summary.
+func explain(findings []finding.Finding, failed bool, summary string) ansible.Result {
+	result := ansible.Result{
+		Failed: failed,
+		Msg:    summary,
+		Values: map[string]any{"findings": findings},
+		Text:   append(finding.Report(findings), summary),
+	}
+	if failed && len(findings) > 0 {
+		result.Msg = findings[0].Sentence()
+		if more := finding.Count(findings[1:], finding.Error); more > 0 {
+			result.Msg += fmt.Sprintf(" (See findings for %s.)", finding.Plural(more, "more error"))
+		}
+	}
+	return result
+}

@@ -1,0 +1,210 @@
+package ansible
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"nodejoin/internal/textfile"
+)
+
+// Before 2.19, Ansible leaves this marker where `omit` stands inside a list.
+const omitPrefix = "__omit_place_holder__"
+
+func unset(value any) bool {
+	text, ok := value.(string)
+	return value == nil || ok && (strings.TrimSpace(text) == "" || strings.HasPrefix(text, omitPrefix))
+}
+
+func toString(value any) (string, error) {
+	switch v := value.(type) {
+	case string:
+		return strings.TrimSpace(v), nil
+	case json.Number, int, bool:
+		return fmt.Sprint(v), nil
+	}
+	return "", fmt.Errorf("wanted text, got %s", typeOf(value))
+}
+
+func toPath(value any) (string, error) {
+	path, err := toString(value)
+	if err != nil || path != "~" && !strings.HasPrefix(path, "~/") {
+		return path, err
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, path[1:]), err
+}
+
+func toBool(value any) (bool, error) {
+	text, _ := toString(value)
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "y", "t", "1", "1.0":
+		return true, nil
+	case "false", "no", "off", "n", "f", "0", "0.0":
+		return false, nil
+	}
+	return false, fmt.Errorf("wanted true or false, got %s", describe(value))
+}
+
+func toInt(value any) (int, error) {
+	text, _ := toString(value)
+	f, err := strconv.ParseFloat(text, 64)
+	if err != nil || f != math.Trunc(f) || math.Abs(f) > math.MaxInt32 {
+		return 0, fmt.Errorf("wanted a whole number, got %s", describe(value))
+	}
+	return int(f), nil
+}
+
+func listOf[T any](convert func(any) (T, error)) func(any) ([]T, error) {
+	return func(value any) ([]T, error) {
+		items, err := toList(value)
+		if err != nil {
+			return nil, err
+		}
+		list := make([]T, 0, len(items))
+		for i, item := range items {
+			if text, ok := item.(string); ok && strings.HasPrefix(text, omitPrefix) {
+				continue
+			}
+			// Skipping it would turn an unset variable into a node that nobody waits for.
+			if unset(item) {
+				return nil, fmt.Errorf("item %d is empty; is a variable unset?", i+1)
+			}
+			converted, err := convert(item)
+			if err != nil {
+				return nil, fmt.Errorf("item %d: %w", i+1, err)
+			}
+			list = append(list, converted)
+		}
+		return list, nil
+	}
+}
+
+func toList(value any) ([]any, error) {
+	if list, ok := value.([]any); ok {
+		return list, nil
+	}
+	text, ok := value.(string)
+	if !ok {
+		return []any{value}, nil
+	}
+	text = strings.TrimSpace(text)
+	if strings.HasPrefix(text, "<generator ") {
+		return nil, errors.New("got a Jinja generator; end the expression with `| list`")
+	}
+	for _, view := range []string{"dict_keys(", "dict_values("} {
+		if inner, ok := strings.CutPrefix(text, view); ok {
+			text = strings.TrimSuffix(inner, ")")
+		}
+	}
+	// An IPv6 address with a port starts with a bracket too, but does not end with one.
+	if strings.HasPrefix(text, "[") && (strings.HasSuffix(text, "]") || !strings.Contains(text, "]:")) {
+		parsed, err := parseLiteral(text)
+		list, ok := parsed.([]any)
+		if !ok {
+			return nil, fmt.Errorf("the text looks like a list, but: %w", err)
+		}
+		return list, nil
+	}
+	list := []any{}
+	for item := range strings.SplitSeq(text, ",") {
+		if !unset(item) {
+			list = append(list, item)
+		}
+	}
+	return list, nil
+}
+
+func toDict(value any) (map[string]any, error) {
+	if text, ok := value.(string); ok {
+		text = strings.TrimSpace(text)
+		if !strings.HasPrefix(text, "{") {
+			return parsePairs(text)
+		}
+		var err error
+		if value, err = parseLiteral(text); err != nil {
+			return nil, fmt.Errorf("the text looks like a dictionary, but: %w", err)
+		}
+	}
+	dict, ok := value.(map[string]any)
+	if !ok {
+		return nil, fmt.Errorf("wanted a dictionary, got %s", typeOf(value))
+	}
+	return dict, nil
+}
+
+// parseLiteral reads a list or dictionary that a template turned into text, as JSON or as Python's repr.
+func parseLiteral(text string) (any, error) {
+	if value, err := textfile.JSON([]byte(text)); err == nil {
+		return value, nil
+	}
+	return parseRepr(text)
+}
+
+// parsePairs reads `a=1 b="x y",c=2`.
+func parsePairs(text string) (map[string]any, error) {
+	var fields []string
+	var field strings.Builder
+	var quote rune
+	escaped := false
+	for _, r := range text {
+		switch {
+		case escaped:
+			field.WriteRune(r)
+			escaped = false
+		case r == '\\':
+			escaped = true
+		case quote == 0 && (r == '"' || r == '\''):
+			quote = r
+		case quote != 0 && r == quote:
+			quote = 0
+		case quote == 0 && (r == ' ' || r == ','):
+			fields = append(fields, field.String())
+			field.Reset()
+		default:
+			field.WriteRune(r)
+		}
+	}
+	dict := map[string]any{}
+	for _, pair := range slices.DeleteFunc(append(fields, field.String()), func(f string) bool { return f == "" }) {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" || quote != 0 {
+			return nil, errors.New("wanted a dictionary, JSON or key=value pairs, got other text")
+		}
+		dict[key] = value
+	}
+	return dict, nil
+}
+
+// describe quotes a short value for an error. Lists and dictionaries may hold secrets, so it only names those.
+func describe(value any) string {
+	switch v := value.(type) {
+	case string:
+		return fmt.Sprintf("%.80q", v)
+	case json.Number:
+		return fmt.Sprintf("%.80s", v)
+	}
+	return typeOf(value)
+}
+
+func typeOf(value any) string {
+	switch value.(type) {
+	case []any:
+		return "a list"
+	case map[string]any:
+		return "a dictionary"
+	case bool:
+		return "a boolean"
+	case string:
+		return "text"
+	case nil:
+		return "null"
+	}
+	return "a number"
+}

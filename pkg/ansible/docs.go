@@ -1,0 +1,177 @@
+package ansible
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	yaml "go.yaml.in/yaml/v2"
+)
+
+// Collection is what ansible-doc needs to know beyond a program's modules.
+type Collection struct {
+	// Name is `namespace.name`.
+	Name   string
+	Author string
+	// Header is the comment that opens each stub, such as a licence notice.
+	Header string
+}
+
+// DocStub returns the Python file from which ansible-doc reads a module's documentation. It holds no code.
+func (p Program) DocStub(m Module, c Collection) (string, error) {
+	support := map[bool]string{true: "full", false: "none"}
+	checkMode := yaml.MapSlice{
+		{Key: "description", Value: "Can run in check mode, and then changes nothing."},
+		{Key: "support", Value: support[m.CheckMode != ""]},
+	}
+	if m.CheckMode != "" {
+		checkMode = append(checkMode, yaml.MapItem{Key: "details", Value: markup(m.CheckMode)})
+	}
+	doc, err := yaml.Marshal(yaml.MapSlice{
+		{Key: "module", Value: m.Name},
+		{Key: "short_description", Value: m.Summary},
+		{Key: "description", Value: markupAll(m.Description)},
+		{Key: "author", Value: []string{c.Author}},
+		{Key: "attributes", Value: yaml.MapSlice{
+			{Key: "check_mode", Value: checkMode},
+			{Key: "diff_mode", Value: yaml.MapSlice{
+				{Key: "description", Value: "Shows what changed, or would change, in diff mode."},
+				{Key: "support", Value: support[m.Diff]},
+			}},
+		}},
+		{Key: "options", Value: m.spec().docs(p.SettingsFile)},
+	})
+	if err != nil {
+		return "", err
+	}
+	returns, err := yaml.Marshal(m.returnDocs())
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s\nfrom __future__ import absolute_import, division, print_function\n\n__metaclass__ = type\n\n"+
+		"DOCUMENTATION = r'''\n%s'''\n\nEXAMPLES = r'''\n%s\n'''\n\nRETURN = r'''\n%s'''\n",
+		c.Header, doc, strings.TrimSpace(m.Examples), returns), nil
+}
+
+func (s *Spec) docs(settingsFile string) yaml.MapSlice {
+	docs := yaml.MapSlice{}
+	for _, o := range s.options {
+		entry := yaml.MapSlice{{Key: "description", Value: markupAll(o.paragraphs(settingsFile))}, {Key: "type", Value: o.kind}}
+		add := func(present bool, key string, value any) {
+			if present {
+				entry = append(entry, yaml.MapItem{Key: key, Value: value})
+			}
+		}
+		add(o.elements != "", "elements", o.elements)
+		add(o.required, "required", true)
+		add(o.fallback != nil, "default", o.fallback)
+		add(o.choices != nil, "choices", o.choices)
+		add(o.aliases != nil, "aliases", o.aliases)
+		if o.fields != nil {
+			add(true, "suboptions", o.fields.docs(settingsFile))
+		}
+		docs = append(docs, yaml.MapItem{Key: o.name, Value: entry})
+	}
+	return docs
+}
+
+func (m Module) returnDocs() yaml.MapSlice {
+	entry := func(r Return) yaml.MapSlice {
+		return yaml.MapSlice{{Key: "description", Value: markup(r.Doc)}, {Key: "returned", Value: r.when()}, {Key: "type", Value: r.Type}}
+	}
+	docs, facts := yaml.MapSlice{}, yaml.MapSlice{}
+	for _, r := range m.Returns {
+		if r.Fact {
+			facts = append(facts, yaml.MapItem{Key: r.Name, Value: entry(r)})
+		} else {
+			docs = append(docs, yaml.MapItem{Key: r.Name, Value: entry(r)})
+		}
+	}
+	if len(facts) > 0 {
+		parent := entry(Return{Doc: "Facts set on the host.", Type: "dict", When: "success"})
+		docs = append(docs, yaml.MapItem{Key: "ansible_facts", Value: append(parent, yaml.MapItem{Key: "contains", Value: facts})})
+	}
+	return docs
+}
+
+// Markdown returns a module's reference page.
+func (p Program) Markdown(m Module) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "# %s\n\n%s.\n\n%s\n\n", m.Name, m.Summary, strings.Join(m.Description, "\n\n"))
+	if m.CheckMode == "" {
+		b.WriteString("**Check mode:** skipped.\n")
+	} else {
+		fmt.Fprintf(&b, "**Check mode:** %s\n", m.CheckMode)
+	}
+	b.WriteString("\n## Options\n\n| Option | Type | Meaning |\n|---|---|---|\n")
+	m.spec().table(&b, "", p.SettingsFile)
+	b.WriteString("\n## Results\n\n| Key | Type | Returned | Meaning |\n|---|---|---|---|\n")
+	for _, r := range m.Returns {
+		name := r.Name
+		if r.Fact {
+			name = "ansible_facts." + name
+		}
+		fmt.Fprintf(&b, "| `%s` | %s | %s | %s |\n", name, r.Type, r.when(), cell(r.Doc))
+	}
+	fmt.Fprintf(&b, "\n## Examples\n\n```yaml\n%s\n```\n", strings.TrimSpace(m.Examples))
+	return b.String()
+}
+
+func (s *Spec) table(b *strings.Builder, prefix, settingsFile string) {
+	for _, o := range s.options {
+		fmt.Fprintf(b, "| `%s%s` | %s | %s |\n", prefix, o.name,
+			cell(strings.Join(o.traits(), "; ")), cell(strings.Join(o.paragraphs(settingsFile), " ")))
+		if o.fields != nil {
+			o.fields.table(b, prefix+o.name+"[].", settingsFile)
+		}
+	}
+}
+
+func (o *Option) traits() []string {
+	traits := []string{o.kind}
+	if o.required {
+		traits = append(traits, "required")
+	}
+	if o.choices != nil {
+		traits = append(traits, "one of "+strings.Join(o.choices, ", "))
+	}
+	if o.fallback != nil {
+		traits = append(traits, fmt.Sprintf("default %v", o.fallback))
+	}
+	if o.aliases != nil {
+		traits = append(traits, "alias "+strings.Join(o.aliases, ", "))
+	}
+	return traits
+}
+
+func (o *Option) paragraphs(settingsFile string) []string {
+	paragraphs := []string{o.doc}
+	if o.setting && settingsFile != "" {
+		paragraphs = append(paragraphs, fmt.Sprintf("Can be set in `%s`.", settingsFile))
+	}
+	if o.env != nil {
+		paragraphs = append(paragraphs, fmt.Sprintf("Falls back on the environment variable `%s`.", strings.Join(o.env, "` or `")))
+	}
+	return paragraphs
+}
+
+func (r Return) when() string {
+	if r.When == "" {
+		return "always"
+	}
+	return r.When
+}
+
+func cell(text string) string { return strings.ReplaceAll(text, "|", `\|`) }
+
+func markup(text string) string {
+	return regexp.MustCompile("`([^`)]+)`").ReplaceAllString(text, "C($1)")
+}
+
+func markupAll(paragraphs []string) []string {
+	marked := make([]string, len(paragraphs))
+	for i, p := range paragraphs {
+		marked[i] = markup(p)
+	}
+	return marked
+}
