@@ -1,0 +1,135 @@
+package host
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Interface is a network interface.
+type Interface struct {
+	Name string
+	MTU  int
+	Up   bool
+	// Addresses keep their host bits, and are in the kernel's order: primary first.
+	Addresses []netip.Prefix
+}
+
+// Network is how a host is addressed.
+type Network struct {
+	Interfaces []Interface
+	// Addresses are the global ones of interfaces that are up, with Default first.
+	Addresses []netip.Addr
+	// Default is the address on the default route's interface, IPv4 before IPv6. Without such a route it is not valid.
+	Default netip.Addr
+}
+
+// Network reads the interfaces and the routing table. It sends no packet.
+func (m Machine) Network() (Network, error) {
+	interfaces, err := m.Interfaces()
+	if err != nil {
+		return Network{}, fmt.Errorf("listing network interfaces: %w", err)
+	}
+	n := Network{Interfaces: interfaces}
+	for _, route := range m.defaultRoutes() {
+		if n.Default = route.source(interfaces); n.Default.IsValid() {
+			n.Addresses = append(n.Addresses, n.Default)
+			break
+		}
+	}
+	for _, nic := range interfaces {
+		for _, prefix := range nic.Addresses {
+			if addr := prefix.Addr(); nic.Up && addr.IsGlobalUnicast() && !slices.Contains(n.Addresses, addr) {
+				n.Addresses = append(n.Addresses, addr)
+			}
+		}
+	}
+	return n, nil
+}
+
+// InterfaceOf returns the interface that has the address.
+func (n Network) InterfaceOf(addr netip.Addr) (Interface, bool) {
+	for _, nic := range n.Interfaces {
+		if slices.ContainsFunc(nic.Addresses, func(p netip.Prefix) bool { return p.Addr() == addr }) {
+			return nic, true
+		}
+	}
+	return Interface{}, false
+}
+
+type defaultRoute struct {
+	device  string
+	gateway netip.Addr
+	metric  uint64
+}
+
+// source prefers an address on the gateway's subnet, as the kernel does.
+func (r defaultRoute) source(interfaces []Interface) (first netip.Addr) {
+	for _, nic := range interfaces {
+		for _, prefix := range nic.Addresses {
+			addr := prefix.Addr()
+			if nic.Name != r.device || !nic.Up || !addr.IsGlobalUnicast() || addr.Is4() != r.gateway.Is4() {
+				continue
+			}
+			if prefix.Contains(r.gateway) {
+				return addr
+			}
+			if !first.IsValid() {
+				first = addr
+			}
+		}
+	}
+	return first
+}
+
+// defaultRoutes lists the best first. A table that is missing, as it is with IPv6 turned off, has none.
+func (m Machine) defaultRoutes() []defaultRoute {
+	var routes []defaultRoute
+	table, _ := m.ReadText("/proc/net/route")
+	for line := range strings.Lines(table) {
+		if f := strings.Fields(line); len(f) >= 8 && f[1] == "00000000" && f[7] == "00000000" {
+			word, _ := strconv.ParseUint(f[2], 16, 32)
+			gateway, _ := netip.AddrFromSlice(binary.NativeEndian.AppendUint32(nil, uint32(word)))
+			metric, _ := strconv.ParseUint(f[6], 10, 32)
+			routes = append(routes, defaultRoute{f[0], gateway, metric})
+		}
+	}
+	table, _ = m.ReadText("/proc/net/ipv6_route")
+	for line := range strings.Lines(table) {
+		if f := strings.Fields(line); len(f) >= 10 && f[1] == "00" && f[9] != "lo" {
+			raw, _ := hex.DecodeString(f[4])
+			gateway, _ := netip.AddrFromSlice(raw)
+			metric, _ := strconv.ParseUint(f[5], 16, 32)
+			routes = append(routes, defaultRoute{f[9], gateway, 1<<32 + metric})
+		}
+	}
+	slices.SortStableFunc(routes, func(a, b defaultRoute) int { return int(int64(a.metric) - int64(b.metric)) })
+	return routes
+}
+
+func localInterfaces() ([]Interface, error) {
+	found, err := net.Interfaces()
+	if err != nil {
+		return nil, err
+	}
+	var interfaces []Interface
+	for _, nic := range found {
+		addrs, err := nic.Addrs()
+		if err != nil {
+			return nil, err
+		}
+		entry := Interface{Name: nic.Name, MTU: nic.MTU, Up: nic.Flags&net.FlagUp != 0}
+		for _, addr := range addrs {
+			if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
+				entry.Addresses = append(entry.Addresses, prefix)
+			}
+		}
+		interfaces = append(interfaces, entry)
+	}
+	return interfaces, nil
+}

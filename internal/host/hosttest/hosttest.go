@@ -1,0 +1,69 @@
+// Package hosttest makes machines for unit tests, which must never read the real one.
+package hosttest
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"nodejoin/internal/host"
+)
+
+// Host describes a machine.
+type Host struct {
+	Hostname string
+	// FQDN is what `hostname -f` prints. If it is empty, that command fails, as every other does.
+	FQDN string
+	// Addresses are prefixes on eth0, which has the default route. Without any, it has 192.0.2.10/24.
+	Addresses []string
+	// Files maps absolute paths to their content.
+	Files map[string]string
+}
+
+// Machine writes the host's files to a temporary folder.
+func (h Host) Machine(t testing.TB) host.Machine {
+	t.Helper()
+	if h.Addresses == nil {
+		h.Addresses = []string{"192.0.2.10/24"}
+	}
+	eth0 := host.Interface{Name: "eth0", MTU: 1500, Up: true}
+	for _, prefix := range h.Addresses {
+		eth0.Addresses = append(eth0.Addresses, netip.MustParsePrefix(prefix))
+	}
+	m := host.Machine{
+		Root:       t.TempDir(),
+		Hostname:   func() (string, error) { return h.Hostname, nil },
+		Interfaces: func() ([]host.Interface, error) { return []host.Interface{eth0}, nil },
+		Run: func(_ context.Context, name string, args ...string) (string, error) {
+			if name == "hostname" && strings.Join(args, " ") == "-f" && h.FQDN != "" {
+				return h.FQDN + "\n", nil
+			}
+			return "", fmt.Errorf("%s failed", name)
+		},
+	}
+	Write(t, m, "/proc/net/route", "eth0 00000000 00000000 0001 0 0 0 00000000 0 0 0\n")
+	for name, content := range h.Files {
+		Write(t, m, name, content)
+	}
+	return m
+}
+
+// Write puts a file on a machine.
+func Write(t testing.TB, m host.Machine, name, content string) {
+	t.Helper()
+	require.NoError(t, os.MkdirAll(filepath.Dir(m.Path(name)), 0o755))
+	require.NoError(t, os.WriteFile(m.Path(name), []byte(content), 0o644))
+}
+
+// Start makes it look as if root were running the command.
+func Start(t testing.TB, m host.Machine, pid int, command ...string) {
+	t.Helper()
+	Write(t, m, fmt.Sprintf("/proc/%d/cmdline", pid), strings.Join(command, "\x00")+"\x00")
+	Write(t, m, fmt.Sprintf("/proc/%d/status", pid), "Uid:\t0\t0\t0\t0\n")
+}

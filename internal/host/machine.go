@@ -1,0 +1,78 @@
+// Package host reads the machine that a module runs on. It judges nothing.
+package host
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"nodejoin/internal/textfile"
+)
+
+const (
+	maxFile = 4 << 20
+	// fqdnTimeout outlasts the resolver's default wait for one dead name server, so the second can answer.
+	fqdnTimeout = 6 * time.Second
+)
+
+// Machine is every way in which this package reaches the system, so that a test can replace each.
+type Machine struct {
+	// Root is put before every path. It is empty on a real host.
+	Root string
+	// Hostname returns the kernel's hostname, as it is.
+	Hostname   func() (string, error)
+	Interfaces func() ([]Interface, error)
+	// Run returns a command's standard output, even with an error.
+	Run func(ctx context.Context, name string, args ...string) (string, error)
+}
+
+// Local is the machine that this process runs on.
+func Local() Machine {
+	return Machine{Hostname: os.Hostname, Interfaces: localInterfaces, Run: runCommand}
+}
+
+// Path is where the host's file is to be found.
+func (m Machine) Path(name string) string {
+	if m.Root == "" {
+		return name
+	}
+	return filepath.Join(m.Root, name)
+}
+
+// ReadText returns one of the host's files as UTF-8 with LF line ends.
+func (m Machine) ReadText(name string) (string, error) {
+	data, err := textfile.Read(m.Path(name), maxFile)
+	return string(data), err
+}
+
+// FQDN returns what `hostname -f` prints. The command is used because only the C library follows nsswitch.conf.
+func (m Machine) FQDN(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, fqdnTimeout)
+	defer cancel()
+	out, err := m.Run(ctx, "hostname", "-f")
+	if err != nil {
+		return "", fmt.Errorf("hostname -f: %w", err)
+	}
+	return strings.TrimSpace(out), nil
+}
+
+func runCommand(ctx context.Context, name string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Env = append(os.Environ(), "LC_ALL=C")
+	cmd.WaitDelay = time.Second
+	out, err := cmd.Output()
+	var exit *exec.ExitError
+	switch {
+	case err != nil && ctx.Err() != nil:
+		err = fmt.Errorf("no answer in time: %w", ctx.Err())
+	case errors.As(err, &exit) && len(exit.Stderr) > 0:
+		err = fmt.Errorf("%s (%w)", bytes.TrimSpace(exit.Stderr), err)
+	}
+	return string(out), err
+}
