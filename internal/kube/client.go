@@ -1,0 +1,196 @@
+// Package kube talks to the Kubernetes API, from 1.9 on: the connection, what the server is, and a
+// list-and-watch that survives restarts. It decodes only the fields that nodejoin reads, because the
+// typed clients would double the size of the binary.
+package kube
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+)
+
+const (
+	dialTimeout    = 5 * time.Second
+	requestTimeout = 20 * time.Second
+	// maxReplyBytes bounds one page of a list, or one event of a watch.
+	maxReplyBytes = 64 << 20
+	maxTextBytes  = 64 << 10
+	// startupWindow is how long after an outage a 401 or 403 is put down to the server's start:
+	// it listens before it has loaded its roles and tokens.
+	startupWindow = 10 * time.Second
+)
+
+// Client is a connection to one API server. It is safe for concurrent use, and has no rate limit.
+type Client struct {
+	server *url.URL
+	// source is where the credentials came from.
+	source  string
+	proxy   *url.URL
+	http    *http.Client
+	secrets []string
+	// lastOutage is in Unix nanoseconds, and zero if the server has always answered.
+	lastOutage atomic.Int64
+}
+
+// Connect prepares a client. It sends nothing.
+func Connect(o Options) (*Client, error) {
+	// Over ssh, anything that client-go logged would be mixed into the JSON result.
+	klog.SetLogger(logr.Discard())
+	config, source, err := o.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{source: source, secrets: []string{config.BearerToken, config.Password}}
+	if err := c.configure(config); err != nil {
+		return nil, fmt.Errorf("%s: %w", source, err)
+	}
+	return c, nil
+}
+
+func (c *Client) configure(config *rest.Config) (err error) {
+	if c.server, err = url.Parse(strings.TrimSuffix(config.Host, "/")); err != nil {
+		return err
+	}
+	proxyFor := config.Proxy
+	if proxyFor == nil {
+		proxyFor = http.ProxyFromEnvironment
+	}
+	if c.proxy, err = proxyFor(&http.Request{URL: c.server}); err != nil {
+		return errBadProxy
+	}
+	if c.proxy != nil {
+		password, _ := c.proxy.User.Password()
+		c.secrets = append(c.secrets, password)
+	}
+	config.UserAgent = "nodejoin"
+	tlsConfig, err := rest.TLSConfigFor(config)
+	if err != nil {
+		return err
+	}
+	// HTTP/1.1 only: giving up on a request then closes its connection, where HTTP/2 would send the
+	// retry down the same dead one.
+	transport, err := rest.HTTPWrappersForConfig(config, &http.Transport{
+		Proxy:               http.ProxyURL(c.proxy),
+		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		TLSClientConfig:     cmp.Or(tlsConfig, &tls.Config{MinVersion: tls.VersionTLS12}),
+		TLSHandshakeTimeout: 2 * dialTimeout,
+		MaxIdleConnsPerHost: 128,
+		DisableCompression:  true,
+	})
+	// A redirect, which a kubelet can send through the node proxy, would carry our token to its target.
+	c.http = &http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	return err
+}
+
+// Server returns the API's URL.
+func (c *Client) Server() string { return c.server.String() }
+
+// Secrets returns the credentials that must stay out of results. Some may be empty.
+func (c *Client) Secrets() []string { return c.secrets }
+
+// Get decodes the JSON at path, which may end in a query. Escape any name in it with url.PathEscape.
+func (c *Client) Get(ctx context.Context, path string, into any) error {
+	return c.exchange(ctx, http.MethodGet, path, nil, into)
+}
+
+// Put replaces the object at path, and decodes the server's copy.
+func (c *Client) Put(ctx context.Context, path string, object, into any) error {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	return c.exchange(ctx, http.MethodPut, path, body, into)
+}
+
+// Text returns the start of a plain reply, such as a health check's or a log's.
+func (c *Client) Text(ctx context.Context, path string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	resp, err := c.open(ctx, http.MethodGet, path, nil)
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(resp.Body, maxTextBytes))
+	return string(text), err
+}
+
+func (c *Client) exchange(ctx context.Context, method, path string, body []byte, into any) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	resp, err := c.open(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	return decodeReply(resp, into)
+}
+
+func decodeReply(resp *http.Response, into any) error {
+	data, err := io.ReadAll(&boundedReader{from: resp.Body, left: maxReplyBytes})
+	if err == nil {
+		err = json.Unmarshal(data, into)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the reply to %s %s: %w", resp.Request.Method, resp.Request.URL.Path, err)
+	}
+	return nil
+}
+
+// open returns a response only if its status is 2xx.
+func (c *Client) open(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, c.Server()+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Accept", "application/json, */*")
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	resp, err := c.http.Do(req)
+	if err != nil {
+		if ctx.Err() == nil {
+			c.lastOutage.Store(time.Now().UnixNano())
+		}
+		return nil, err
+	}
+	if resp.StatusCode/100 == 2 {
+		return resp, nil
+	}
+	defer resp.Body.Close()
+	status := readStatus(resp)
+	status.starting = time.Since(time.Unix(0, c.lastOutage.Load())) < startupWindow
+	return nil, status
+}
+
+// boundedReader fails, where io.LimitReader would end quietly.
+type boundedReader struct {
+	from io.Reader
+	left int
+}
+
+func (b *boundedReader) Read(p []byte) (int, error) {
+	if b.left <= 0 {
+		return 0, errTooLarge
+	}
+	n, err := b.from.Read(p)
+	b.left -= n
+	return n, err
+}

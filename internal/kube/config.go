@@ -1,0 +1,209 @@
+package kube
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"nodejoin/internal/textfile"
+)
+
+const maxKubeconfigBytes = 8 << 20
+
+// adminKubeconfigs are where OpenShift 3 and kubeadm leave theirs.
+var adminKubeconfigs = []string{"/etc/origin/master/admin.kubeconfig", "/etc/kubernetes/admin.conf"}
+
+// Options say how to reach the API. Each one that is set overrides the kubeconfig.
+type Options struct {
+	// Kubeconfig is a path, or several joined by colons. If it is empty, the usual places are tried.
+	Kubeconfig string
+	Context    string
+	Host       string
+	APIKey     string
+	CACert     string
+	ClientCert string
+	ClientKey  string
+	Proxy      string
+	// Verify is nil to do as the kubeconfig says.
+	Verify *bool
+}
+
+// restConfig also returns where the credentials came from, for messages.
+func (o Options) restConfig() (*rest.Config, string, error) {
+	paths, err := o.kubeconfigPaths()
+	if err != nil {
+		return nil, "", err
+	}
+	source := cmp.Or(strings.Join(paths, ":"), "the task's options")
+	merged := clientcmdapi.NewConfig()
+	for _, path := range paths {
+		file, err := loadKubeconfig(path)
+		if err != nil {
+			return nil, "", err
+		}
+		mergeKubeconfig(merged, file)
+	}
+	cluster, user, err := o.selectContext(merged, len(paths) > 0)
+	if err == nil {
+		err = o.override(cluster, user)
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("%s: %w", source, err)
+	}
+	const name = "selected"
+	config, err := clientcmd.NewNonInteractiveClientConfig(clientcmdapi.Config{
+		Clusters:  map[string]*clientcmdapi.Cluster{name: cluster},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{name: user},
+		Contexts:  map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+	}, name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return nil, "", fmt.Errorf("%s: %w", source, err)
+	}
+	return config, source, nil
+}
+
+func (o Options) kubeconfigPaths() ([]string, error) {
+	if o.Kubeconfig != "" {
+		return filepath.SplitList(o.Kubeconfig), nil
+	}
+	// Credentials that happen to lie on this host are not sent to a server named with its own.
+	if o.Host != "" && (o.APIKey != "" || o.ClientCert != "") {
+		return nil, nil
+	}
+	if list := os.Getenv("KUBECONFIG"); list != "" {
+		var paths []string
+		for _, path := range filepath.SplitList(list) {
+			if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+				paths = append(paths, path)
+			}
+		}
+		if paths == nil {
+			return nil, fmt.Errorf("KUBECONFIG names %s, which does not exist", list)
+		}
+		return paths, nil
+	}
+	candidates := adminKubeconfigs
+	if home, err := os.UserHomeDir(); err == nil {
+		candidates = append(candidates[:len(candidates):len(candidates)], filepath.Join(home, ".kube", "config"))
+	}
+	advice := "set the option kubeconfig"
+	for _, path := range candidates {
+		f, err := os.Open(path)
+		if err == nil {
+			return []string{path}, f.Close()
+		}
+		if errors.Is(err, fs.ErrPermission) {
+			advice = fmt.Sprintf("this user may not read %s, so use become, or set the option kubeconfig", path)
+		}
+	}
+	return nil, fmt.Errorf("no kubeconfig on this host (tried KUBECONFIG, %s); %s", strings.Join(candidates, ", "), advice)
+}
+
+func loadKubeconfig(path string) (*clientcmdapi.Config, error) {
+	data, err := textfile.Read(path, maxKubeconfigBytes)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the kubeconfig: %w", err)
+	}
+	if data, err = textfile.YAMLToJSON(data); err != nil {
+		return nil, fmt.Errorf("%s is not a valid kubeconfig: %s", path, withoutContent(err))
+	}
+	config, err := clientcmd.Load(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not a valid kubeconfig: %s", path, withoutContent(err))
+	}
+	for _, cluster := range config.Clusters {
+		cluster.LocationOfOrigin = path
+	}
+	for _, user := range config.AuthInfos {
+		user.LocationOfOrigin = path
+	}
+	return config, clientcmd.ResolveLocalPaths(config)
+}
+
+// withoutContent cuts a parser's error where it starts to quote the file, which holds keys and tokens.
+func withoutContent(err error) string {
+	text := err.Error()
+	if duplicate := regexp.MustCompile(`duplicate name "[^"]*"`).FindString(text); duplicate != "" {
+		return duplicate
+	}
+	if i := strings.IndexAny(text, "`{["); i >= 0 {
+		return text[:i] + "..."
+	}
+	return text
+}
+
+// mergeKubeconfig follows kubectl: the first file to set something wins.
+func mergeKubeconfig(into, from *clientcmdapi.Config) {
+	into.CurrentContext = cmp.Or(into.CurrentContext, from.CurrentContext)
+	addMissing(into.Clusters, from.Clusters)
+	addMissing(into.AuthInfos, from.AuthInfos)
+	addMissing(into.Contexts, from.Contexts)
+}
+
+func addMissing[T any](into, from map[string]*T) {
+	for name, value := range from {
+		if into[name] == nil {
+			into[name] = value
+		}
+	}
+}
+
+func (o Options) selectContext(config *clientcmdapi.Config, fromFile bool) (*clientcmdapi.Cluster, *clientcmdapi.AuthInfo, error) {
+	name := cmp.Or(o.Context, config.CurrentContext)
+	context := config.Contexts[name]
+	switch {
+	case !fromFile && name == "":
+		return &clientcmdapi.Cluster{}, &clientcmdapi.AuthInfo{}, nil
+	case name == "":
+		return nil, nil, errors.New("it has no current-context; add one, or set the option context")
+	case context == nil:
+		return nil, nil, fmt.Errorf("it has no context %q", name)
+	case config.Clusters[context.Cluster] == nil:
+		return nil, nil, fmt.Errorf("context %q names the cluster %q, which is not under clusters", name, context.Cluster)
+	case config.AuthInfos[context.AuthInfo] == nil && context.AuthInfo != "":
+		return nil, nil, fmt.Errorf("context %q names the user %q, which is not under users", name, context.AuthInfo)
+	}
+	return config.Clusters[context.Cluster], cmp.Or(config.AuthInfos[context.AuthInfo], &clientcmdapi.AuthInfo{}), nil
+}
+
+func (o Options) override(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) error {
+	cluster.Server = strings.TrimSpace(cmp.Or(o.Host, cluster.Server))
+	if cluster.Server == "" {
+		return errors.New("the cluster has no server")
+	}
+	if !strings.Contains(cluster.Server, "://") {
+		cluster.Server = "https://" + cluster.Server
+	}
+	cluster.ProxyURL = cmp.Or(o.Proxy, cluster.ProxyURL)
+	// The parser's own error would quote the URL, password and all.
+	if u, err := url.Parse(cluster.Server); err != nil || u.Host == "" || u.User != nil {
+		return errors.New("the server must be a URL such as https://api.example.com:6443, with no password in it")
+	}
+	if u, err := url.Parse(cluster.ProxyURL); cluster.ProxyURL != "" && (err != nil || u.Host == "") {
+		return errors.New("the proxy must be a URL such as http://proxy.example.com:3128")
+	}
+	if o.CACert != "" {
+		cluster.CertificateAuthority, cluster.CertificateAuthorityData, cluster.InsecureSkipTLSVerify = o.CACert, nil, false
+	}
+	if o.Verify != nil {
+		cluster.InsecureSkipTLSVerify = !*o.Verify
+	}
+	if cluster.InsecureSkipTLSVerify {
+		cluster.CertificateAuthority, cluster.CertificateAuthorityData = "", nil
+	}
+	// The server would prefer a certificate from the file to a token from the task.
+	if o.APIKey != "" || o.ClientCert != "" {
+		*user = clientcmdapi.AuthInfo{Token: o.APIKey, ClientCertificate: o.ClientCert, ClientKey: cmp.Or(o.ClientKey, o.ClientCert)}
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptrace"
+	"net/netip"
+	"strings"
+
+	"nodejoin/internal/platform"
+)
+
+// Server describes an API server.
+type Server struct {
+	// Minor is the 11 of Kubernetes 1.11.
+	Minor int
+	// Versions maps each API group to its preferred version.
+	Versions map[string]string
+	// Addresses holds the name that we dial and the IP that answered.
+	Addresses []string
+	// CertificateNames holds the names and IPs that its certificate covers.
+	CertificateNames []string
+}
+
+// lastOpenShift3 is the Kubernetes minor version of OpenShift 3.11.
+const lastOpenShift3 = 11
+
+// Discover asks the server what it is, in two requests.
+func (c *Client) Discover(ctx context.Context) (Server, error) {
+	server := Server{Versions: map[string]string{}, Addresses: []string{c.server.Hostname()}}
+	if err := c.discoverVersion(ctx, &server); err != nil {
+		return server, err
+	}
+	var apis struct {
+		Groups []struct {
+			Name             string `json:"name"`
+			PreferredVersion struct {
+				Version string `json:"version"`
+			} `json:"preferredVersion"`
+		} `json:"groups"`
+	}
+	err := c.Get(ctx, "/apis", &apis)
+	for _, group := range apis.Groups {
+		server.Versions[group.Name] = group.PreferredVersion.Version
+	}
+	return server, err
+}
+
+func (c *Client) discoverVersion(ctx context.Context, server *Server) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+		if peer, err := netip.ParseAddrPort(info.Conn.RemoteAddr().String()); err == nil && c.proxy == nil {
+			server.Addresses = append(server.Addresses, peer.Addr().String())
+		}
+	}})
+	resp, err := c.open(ctx, http.MethodGet, "/version", nil)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.TLS != nil && len(resp.TLS.PeerCertificates) > 0 {
+		server.CertificateNames = certificateNames(resp.TLS.PeerCertificates[0])
+	}
+	// Some builds leave the field "minor" empty, and others add a plus to it.
+	var version struct {
+		GitVersion string `json:"gitVersion"`
+	}
+	if err := decodeReply(resp, &version); err != nil {
+		return err
+	}
+	if _, err := fmt.Sscanf(version.GitVersion, "v1.%d", &server.Minor); err != nil {
+		return fmt.Errorf("/version gives %.40q, which is not a version of Kubernetes 1", version.GitVersion)
+	}
+	return nil
+}
+
+// Platform tells the platform from the API groups and the version together, since plain clusters
+// borrow OpenShift's groups for its operators.
+func (s Server) Platform() string {
+	if s.Minor > lastOpenShift3 {
+		if s.Versions["config.openshift.io"] != "" && s.Versions["security.openshift.io"] != "" {
+			return platform.OpenShift4
+		}
+		return platform.Kubernetes
+	}
+	for group := range s.Versions {
+		if strings.HasSuffix(group, ".openshift.io") {
+			return platform.OpenShift3
+		}
+	}
+	return platform.Kubernetes
+}

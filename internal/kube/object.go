@@ -1,0 +1,112 @@
+package kube
+
+import "time"
+
+// Object is what Watch decodes: any struct that embeds Header.
+type Object interface{ Meta() Meta }
+
+// Header is the part that every object has.
+type Header struct {
+	Metadata Meta `json:"metadata"`
+}
+
+// Meta returns the object's metadata.
+func (h Header) Meta() Meta { return h.Metadata }
+
+// Meta is an object's metadata.
+type Meta struct {
+	Name              string            `json:"name"`
+	Namespace         string            `json:"namespace"`
+	UID               string            `json:"uid"`
+	ResourceVersion   string            `json:"resourceVersion"`
+	CreationTimestamp time.Time         `json:"creationTimestamp"`
+	Labels            map[string]string `json:"labels"`
+	Annotations       map[string]string `json:"annotations"`
+}
+
+// Key is the object's key in an Event.
+func (m Meta) Key() string {
+	if m.Namespace == "" {
+		return m.Name
+	}
+	return m.Namespace + "/" + m.Name
+}
+
+// Condition is an entry of status.conditions.
+type Condition struct {
+	Type string `json:"type"`
+	// Status is empty on the certificate requests of old servers, where a condition holds by being there.
+	Status  string `json:"status"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// Conditions is status.conditions.
+type Conditions []Condition
+
+// Find returns the condition of a type, or the zero value.
+func (all Conditions) Find(conditionType string) Condition {
+	for _, c := range all {
+		if c.Type == conditionType {
+			return c
+		}
+	}
+	return Condition{}
+}
+
+// Node is a machine that a kubelet has registered.
+type Node struct {
+	Header
+	Spec struct {
+		Taints []Taint `json:"taints"`
+	} `json:"spec"`
+	Status struct {
+		Addresses  []NodeAddress `json:"addresses"`
+		Conditions Conditions    `json:"conditions"`
+	} `json:"status"`
+}
+
+// Taint keeps pods off a Node.
+type Taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value"`
+	Effect string `json:"effect"`
+}
+
+// NodeAddress is an IP or a host name, as the Node's own kubelet reported it.
+type NodeAddress struct {
+	Type    string `json:"type"`
+	Address string `json:"address"`
+}
+
+// Ready returns True, False, Unknown (the kubelet has stopped reporting) or "".
+func (n *Node) Ready() string { return n.Status.Conditions.Find("Ready").Status }
+
+// InternalIP returns the Node's first, or "".
+func (n *Node) InternalIP() string {
+	for _, a := range n.Status.Addresses {
+		if a.Type == "InternalIP" {
+			return a.Address
+		}
+	}
+	return ""
+}
+
+// Service is a name and virtual address in front of pods.
+type Service struct {
+	Header
+	Spec struct {
+		ClusterIP  string   `json:"clusterIP"`
+		ClusterIPs []string `json:"clusterIPs"`
+	} `json:"spec"`
+}
+
+// Endpoints lists what stands behind a Service.
+type Endpoints struct {
+	Header
+	Subsets []struct {
+		Addresses []struct {
+			IP string `json:"ip"`
+		} `json:"addresses"`
+	} `json:"subsets"`
+}

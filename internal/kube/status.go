@@ -1,0 +1,108 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var (
+	errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", maxReplyBytes>>20)
+	errBadProxy = errors.New("the proxy in HTTPS_PROXY is not a valid URL")
+)
+
+// StatusError is a reply with a status other than 2xx.
+type StatusError struct {
+	Code    int
+	Message string
+	// FromAPI is false when the body is not the API's own Status: a kubelet, proxy or load balancer wrote it.
+	FromAPI bool
+
+	request    string
+	retryAfter time.Duration
+	starting   bool
+}
+
+func (e *StatusError) Error() string {
+	return fmt.Sprintf("%s: HTTP %d: %s", e.request, e.Code, e.Message)
+}
+
+type statusBody struct {
+	Kind    string `json:"kind"`
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+func readStatus(resp *http.Response) *StatusError {
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxTextBytes))
+	e := &StatusError{
+		Code: resp.StatusCode, Message: strings.TrimSpace(string(body)),
+		request: resp.Request.Method + " " + resp.Request.URL.Path,
+	}
+	var status statusBody
+	if json.Unmarshal(body, &status) == nil && status.Kind == "Status" {
+		e.Message, e.FromAPI = status.Message, true
+	}
+	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
+		e.retryAfter = time.Duration(min(seconds, 60)) * time.Second
+	}
+	return e
+}
+
+// Code returns the HTTP status behind err, or 0 if there was no reply.
+func Code(err error) int {
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return status.Code
+	}
+	return 0
+}
+
+// Fatal reports whether waiting cannot help: the credential is rejected, it lacks a permission,
+// or the reply is past our limit.
+func Fatal(err error) bool {
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return (status.Code == http.StatusUnauthorized || status.Code == http.StatusForbidden) && !status.starting
+	}
+	return errors.Is(err, errTooLarge)
+}
+
+// Backoff returns how long to wait after a number of failures in a row, the last of them err.
+func Backoff(failures int, err error) time.Duration {
+	delay := min(100*time.Millisecond<<min(max(failures-1, 0), 5), 2*time.Second)
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return max(delay, status.retryAfter)
+	}
+	return delay
+}
+
+// Retry calls try until it succeeds, fails fatally or ctx ends. It passes every other failure to lost.
+func Retry(ctx context.Context, try func() error, lost func(error)) error {
+	for failures := 1; ; failures++ {
+		err := try()
+		if err == nil || Fatal(err) {
+			return err
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		lost(err)
+		if err := sleep(ctx, Backoff(failures, err)); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
