@@ -1,0 +1,81 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Ansible is one version of Ansible, with a home directory of its own and an empty configuration.
+type Ansible struct {
+	Env    []string  // more NAME=value pairs for the controller, such as ANSIBLE_COLLECTIONS_PATH
+	Dir    string    // the working directory; empty: this process's
+	Output io.Writer // gets the output as it comes, besides AnsibleRun
+
+	tool, home string
+}
+
+// An AnsibleRun is how a run ended.
+type AnsibleRun struct {
+	Output string // standard output and standard error, interleaved
+	Code   int
+}
+
+// NewAnsible prepares Ansible "2.20", "2.14", "2.9" or "2.6".
+func NewAnsible(t T, version string) *Ansible {
+	t.Helper()
+	trackSources()
+	a := &Ansible{tool: "ansible-" + version, home: newDir(t, "ansible")}
+	saveFile(t, a.home, ".ansible.cfg", "[defaults]\n")
+	return a
+}
+
+// Playbook runs ansible-playbook on an inventory. args holds the playbooks and any flags.
+func (a *Ansible) Playbook(t T, inventory Inventory, args ...string) AnsibleRun {
+	t.Helper()
+	return a.Run(t, "ansible-playbook", append([]string{"--inventory", a.WriteInventory(t, inventory)}, args...)...)
+}
+
+// Run runs one of Ansible's programs. An exit code other than 0 is for the caller to judge.
+func (a *Ansible) Run(t T, program string, args ...string) AnsibleRun {
+	t.Helper()
+	var output bytes.Buffer
+	cmd := a.Command(t, program, args...)
+	cmd.Stdout = &output
+	if a.Output != nil {
+		cmd.Stdout = io.MultiWriter(&output, a.Output)
+	}
+	cmd.Stderr = cmd.Stdout
+	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) && !errors.Is(err, exec.ErrWaitDelay) {
+		must(t, err, "running "+program)
+	}
+	if !cmd.ProcessState.Exited() {
+		t.Fatalf("lab: %s hung or was killed (%v):\n%s", program, cmd.ProcessState, &output)
+	}
+	return AnsibleRun{Output: output.String(), Code: cmd.ProcessState.ExitCode()}
+}
+
+// Command returns the command that Run would run.
+func (a *Ansible) Command(t T, program string, args ...string) *exec.Cmd {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+	t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, Tool(t, a.tool, program), args...)
+	cmd.Dir, cmd.WaitDelay = a.Dir, 5*time.Second
+	cmd.Env = slices.Concat(os.Environ(), []string{
+		"PATH=" + strings.Join([]string{toolBin(a.tool), toolBin("openssh"), os.Getenv("PATH")}, ":"),
+		"HOME=" + a.home, "USER=root", "LOGNAME=root", "LC_ALL=C.UTF-8",
+		"ANSIBLE_CONFIG=" + filepath.Join(a.home, ".ansible.cfg"),
+		// On localhost, Ansible would expand its default of ~root/.ansible/tmp to the machine's own /root.
+		"ANSIBLE_REMOTE_TEMP=" + filepath.Join(a.home, "remote-tmp"),
+		"ANSIBLE_RETRY_FILES_ENABLED=false", "ANSIBLE_NOCOWS=true",
+	}, a.Env)
+	return cmd
+}
