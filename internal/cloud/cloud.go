@@ -1,0 +1,119 @@
+// Package cloud asks a provider about the instance that this process runs on.
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+)
+
+// The providers, as the kubelet's --cloud-provider spells them.
+const (
+	AWS       = "aws"
+	Azure     = "azure"
+	GCE       = "gce"
+	OpenStack = "openstack"
+	VSphere   = "vsphere"
+)
+
+// metadataTimeout covers all of one Describe's metadata requests, so that a module answers within 5 s.
+const metadataTimeout = 4500 * time.Millisecond
+
+// Query says what to ask, and of whom.
+type Query struct {
+	Provider string
+	// MetadataURL is empty for the provider's own address.
+	MetadataURL string
+	// Tree asks for Instance.Tree, which on AWS takes a request for each key.
+	Tree bool
+	// SkipAPI leaves the EC2 API alone, for a caller that needs no name.
+	SkipAPI bool
+	// SkipInstanceRole keeps the EC2 API from being called with credentials out of the metadata.
+	SkipInstanceRole bool
+}
+
+// Instance is a provider's view of a machine. What the provider did not say is empty.
+type Instance struct {
+	ID string
+	// Name is the instance's or VM's name. On AWS it is the API's PrivateDnsName.
+	Name string
+	// Hostname is the metadata's private hostname; on AWS, the first field of local-hostname.
+	Hostname string
+	// ExtraDomains are the other fields of local-hostname, which a VPC with several DHCP domains adds.
+	ExtraDomains   []string
+	PublicHostname string
+	Region, Zone   string
+	PrivateIPs     []netip.Addr
+	PublicIPs      []netip.Addr
+	// TokenRequired means that EC2's metadata refuses IMDSv1.
+	TokenRequired bool
+	// Tags are the EC2 instance's, unless APIError says why the EC2 API gave no answer.
+	Tags     map[string]string
+	APIError error
+	// Tree is the metadata, less credentials and SSH keys.
+	Tree map[string]any
+}
+
+// HasMetadata reports whether Describe has anything to ask for the provider.
+func HasMetadata(provider string) bool {
+	return provider == AWS || provider == Azure || provider == GCE || provider == OpenStack
+}
+
+// Describe reads the provider's metadata, and on AWS then asks the EC2 API. The error is the metadata's.
+func Describe(ctx context.Context, q Query) (Instance, error) {
+	service, err := newMetadata(q.MetadataURL)
+	if err != nil {
+		return Instance{}, err
+	}
+	defer service.transport.CloseIdleConnections()
+	bounded, cancel := context.WithTimeout(ctx, metadataTimeout)
+	defer cancel()
+	switch q.Provider {
+	case AWS:
+		client := newIMDS(service)
+		instance, err := describeAWS(bounded, client, q.Tree)
+		if err == nil && !q.SkipAPI {
+			instance.APIError = askEC2(ctx, client, !q.SkipInstanceRole, &instance)
+		}
+		return instance, err
+	case Azure:
+		return describeAzure(bounded, service)
+	case GCE:
+		return describeGCE(bounded, service)
+	case OpenStack:
+		return describeOpenStack(bounded, service, q.Tree)
+	}
+	return Instance{}, fmt.Errorf("the provider %q has no metadata", q.Provider)
+}
+
+// Text returns the string at a path of keys in a tree, or "".
+func Text(tree any, keys ...string) string {
+	text, _ := At(tree, keys...).(string)
+	return text
+}
+
+// At returns the value at a path of keys in a tree, or nil.
+func At(tree any, keys ...string) any {
+	for _, key := range keys {
+		dict, _ := tree.(map[string]any)
+		tree = dict[key]
+	}
+	return tree
+}
+
+// Items returns the list at a path of keys in a tree, or nil.
+func Items(tree any, keys ...string) []any {
+	items, _ := At(tree, keys...).([]any)
+	return items
+}
+
+func appendIPs(ips []netip.Addr, commaSeparated string) []netip.Addr {
+	for text := range strings.SplitSeq(commaSeparated, ",") {
+		if ip, err := netip.ParseAddr(strings.TrimSpace(text)); err == nil {
+			ips = append(ips, ip)
+		}
+	}
+	return ips
+}

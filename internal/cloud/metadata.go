@@ -1,0 +1,151 @@
+package cloud
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"nodejoin/internal/textfile"
+)
+
+const (
+	linkLocalURL = "http://169.254.169.254"
+	maxReply     = 4 << 20
+	attempts     = 3
+	retryPause   = 100 * time.Millisecond
+)
+
+var errWebPage = errors.New("the answer is a web page, not metadata; something else has this address")
+
+// statusError is any answer but 200. Its body is never kept.
+type statusError struct {
+	url  string
+	code int
+}
+
+func (e *statusError) Error() string {
+	text := fmt.Sprintf("GET %s: %d %s", e.url, e.code, http.StatusText(e.code))
+	if e.code/100 == 3 {
+		text += " (redirects are not followed)"
+	}
+	return text
+}
+
+func hasStatus(err error, code int) bool {
+	var status *statusError
+	return errors.As(err, &status) && status.code == code
+}
+
+// metadata is an HTTP client that uses no proxy, follows no redirect and bounds what it reads.
+type metadata struct {
+	// base is empty for the provider's own address.
+	base      string
+	transport *http.Transport
+}
+
+// CheckURL says what is wrong with a base URL for metadata, without repeating it, as it may hold a password.
+func CheckURL(base string) error {
+	u, err := url.Parse(base)
+	if base != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsAny(base, "?#")) {
+		return errors.New("metadata_url must be like " + linkLocalURL + ", with no user name or query")
+	}
+	return nil
+}
+
+func newMetadata(base string) (*metadata, error) {
+	return &metadata{strings.TrimRight(base, "/"), &http.Transport{MaxIdleConnsPerHost: walkers}}, CheckURL(base)
+}
+
+// send returns a response whose body is already in memory. It tries again if the service is busy or hangs up.
+func (m *metadata) send(req *http.Request) (*http.Response, []byte, error) {
+	for attempt := 1; ; attempt++ {
+		resp, body, err := m.sendOnce(req)
+		busy := err == nil && (resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= 500)
+		if attempt == attempts || !busy && !errors.Is(err, io.EOF) {
+			if errors.Is(err, context.DeadlineExceeded) {
+				err = errors.New("no complete answer in time")
+			}
+			if err != nil {
+				err = &requestError{req.Method, req.URL.String(), err}
+			}
+			return resp, body, err
+		}
+		select {
+		case <-time.After(time.Duration(attempt) * retryPause):
+		case <-req.Context().Done():
+		}
+	}
+}
+
+type requestError struct {
+	method, url string
+	cause       error
+}
+
+func (e *requestError) Error() string { return fmt.Sprintf("%s %s: %v", e.method, e.url, e.cause) }
+func (e *requestError) Unwrap() error { return e.cause }
+
+func (m *metadata) sendOnce(req *http.Request) (*http.Response, []byte, error) {
+	resp, err := m.transport.RoundTrip(req)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case len(body) > maxReply:
+		return nil, nil, fmt.Errorf("the answer is larger than the limit of %d MiB", maxReply>>20)
+	// Content-Type proves nothing: Nova labels plain values text/html.
+	case resp.StatusCode == http.StatusOK && strings.HasPrefix(http.DetectContentType(body), "text/html"):
+		return nil, nil, errWebPage
+	}
+	resp.Body = io.NopCloser(bytes.NewReader(body))
+	return resp, body, nil
+}
+
+func (m *metadata) url(path string) string {
+	if m.base == "" {
+		return linkLocalURL + path
+	}
+	return m.base + path
+}
+
+func (m *metadata) get(ctx context.Context, address string, header http.Header) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return nil, err
+	}
+	if header != nil {
+		req.Header = header
+	}
+	resp, body, err := m.send(req) //nolint:bodyclose // send has closed it
+	if err == nil && resp.StatusCode != http.StatusOK {
+		return nil, &statusError{address, resp.StatusCode}
+	}
+	return body, err
+}
+
+// document fetches a JSON object that must have text at the path of keys, and returns both.
+func (m *metadata) document(ctx context.Context, path string, header http.Header, keys ...string) (map[string]any, string, error) {
+	body, err := m.get(ctx, m.url(path), header)
+	if err != nil {
+		return nil, "", err
+	}
+	value, err := textfile.JSON(body)
+	if err != nil {
+		return nil, "", fmt.Errorf("GET %s: the answer is not JSON: %w", m.url(path), err)
+	}
+	tree, _ := value.(map[string]any)
+	if Text(tree, keys...) == "" {
+		return nil, "", fmt.Errorf("GET %s: the answer has no %s", m.url(path), strings.Join(keys, "."))
+	}
+	return tree, Text(tree, keys...), nil
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"nodejoin/internal/finding"
+	"nodejoin/internal/host"
+	"nodejoin/internal/nodename"
+	"nodejoin/pkg/ansible"
+)
+
+var _ = register(nodeNameFacts(host.Local()))
+
+func nodeNameFacts(machine host.Machine) ansible.Module {
+	return ansible.Module{
+		Name:    "node_name_facts",
+		Summary: "Predict the name that this host's kubelet will register",
+		Description: []string{
+			"The name is the kubelet's override if it has one, else the kernel hostname, in lower case. It is never `hostname -f`, " +
+				"a DNS name or the inventory name.",
+			"With `aws` it is the EC2 API's `PrivateDnsName`, with `openstack` the instance's name, and with `vsphere` the kernel " +
+				"hostname with its case kept. With `gce` and `azure` it must match the instance's name.",
+			"The task fails if Kubernetes would reject the name, or if the provider decides it and the metadata cannot be read.",
+		},
+		Examples: `- name: Predict the node's name
+  nodejoin.openshift.node_name_facts:
+  become: true
+
+- name: Predict it for a kubelet that uses the AWS provider
+  nodejoin.openshift.node_name_facts:
+    cloud_provider: aws
+`,
+		Returns: []ansible.Return{
+			{
+				Name: "nodejoin_node", Type: "dict", Fact: true,
+				Doc: "The node's `name` and its `source`; the kernel `hostname`; `fqdn`, which is empty if `hostname -f` fails; " +
+					"`addresses`, the IPs and host names to give `csr_approve`; and `findings`.",
+			},
+			findingsReturn,
+		},
+		CheckMode: "Runs as usual, since it changes nothing.",
+		Declare: func(s *ansible.Spec) ansible.Run {
+			var naming namingOptions
+			naming.declare(s)
+			return func(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
+				facts, err := naming.gather(ctx, machine)
+				if err != nil {
+					return ansible.Result{}, err
+				}
+				node := nodename.Judge(facts)
+				for _, f := range node.Findings {
+					if f.Severity != finding.Error && task.AnsibleVersion != "" {
+						task.Warnf("%s", f.Sentence())
+					}
+				}
+				summary := finding.Printable(fmt.Sprintf("Node name: %s (%s).", node.Name, node.Source))
+				result := explain(node.Findings, finding.Count(node.Findings, finding.Error) > 0, summary)
+				result.Facts = map[string]any{"nodejoin_node": node}
+				return result, nil
+			}
+		},
+	}
+}
