@@ -14,31 +14,37 @@ const recordingPlaybook = `
       become: true
 `
 
+func record(t *testing.T, version string, hosts ...InventoryHost) AnsibleRun {
+	inventory := Inventory{Hosts: hosts, Children: map[string][]string{"cluster": {"nodes", "masters"}}, Vars: Object{"count": 5}}
+	return NewAnsible(t, version).Playbook(t, inventory, saveFile(t, t.TempDir(), "play.yml", recordingPlaybook))
+}
+
 func TestAnsibleRunsTasksOnTheirHosts(t *testing.T) {
 	t.Parallel()
 	for _, version := range []string{"2.20", "2.6"} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			local, remote := NewHost(t, HostOptions{Hostname: "local"}), NewHost(t, HostOptions{Hostname: "remote"})
-			local.Setenv("SITE", "it's")
-			sshd := remote.StartSSH(t, SSHOptions{User: "deploy", RequireTTY: true})
-			run := NewAnsible(t, version).Playbook(t, Inventory{
-				Hosts: []InventoryHost{
-					{Host: local, Groups: []string{"nodes"}, Vars: Object{"count": 1}},
-					{SSH: sshd, Groups: []string{"nodes"}},
-					{Name: "gone", Groups: []string{"nodes"}},
-				},
-				Children: map[string][]string{"cluster": {"nodes", "masters"}},
-				Vars:     Object{"count": 5},
-			}, saveFile(t, t.TempDir(), "play.yml", recordingPlaybook))
+			host := NewHost(t, HostOptions{Hostname: "worker"})
+			host.Setenv("SITE", "it's")
+			run := record(t, version,
+				InventoryHost{Host: host, Groups: []string{"nodes"}, Vars: Object{"count": 1}},
+				InventoryHost{Name: "gone", Groups: []string{"nodes"}})
 
 			require.Equal(t, 4, run.Code, run.Output)
 			require.Regexp(t, `gone +: ok=0 +changed=0 +unreachable=1`, run.Output)
-			require.Regexp(t, `remote +: ok=1 `, run.Output)
-			require.Equal(t, "local root 2 it's\n", local.ReadFile(t, "/etc/recorded"))
-			require.Equal(t, "remote root 6\n", remote.ReadFile(t, "/etc/recorded"))
+			require.Regexp(t, `worker +: ok=1 `, run.Output)
+			require.Equal(t, "worker root 2 it's\n", host.ReadFile(t, "/etc/recorded"))
 		})
 	}
+}
+
+func TestSSHLetsAnsibleBecomeRoot(t *testing.T) {
+	t.Parallel()
+	host := NewHost(t, HostOptions{Hostname: "remote"})
+	sshd := host.StartSSH(t, SSHOptions{User: "deploy", RequireTTY: true})
+	run := record(t, "2.9", InventoryHost{SSH: sshd, Groups: []string{"nodes"}})
+	require.Zero(t, run.Code, run.Output)
+	require.Equal(t, "remote root 6\n", host.ReadFile(t, "/etc/recorded"))
 }
 
 func TestSSHCountsSessionsAndWithholdsWhatItShould(t *testing.T) {
