@@ -73,8 +73,6 @@ func (a *Ansible) Command(t T, program string, args ...string) *exec.Cmd {
 		"PATH=" + strings.Join([]string{toolBin(a.tool), toolBin("openssh"), os.Getenv("PATH")}, ":"),
 		"HOME=" + a.home, "USER=root", "LOGNAME=root", "LC_ALL=C.UTF-8",
 		"ANSIBLE_CONFIG=" + filepath.Join(a.home, ".ansible.cfg"),
-		// On localhost, Ansible would expand its default of ~root/.ansible/tmp to the machine's own /root.
-		"ANSIBLE_REMOTE_TEMP=" + filepath.Join(a.home, "remote-tmp"),
 		"ANSIBLE_RETRY_FILES_ENABLED=false", "ANSIBLE_NOCOWS=true",
 	}, a.Env)
 	return cmd

@@ -26,7 +26,7 @@ type ClusterOptions struct {
 	Audit             bool     // record requests, for Cluster.Requests
 	UnthrottledSigner bool     // lift the limit of 20 certificates a second
 	TrustAnyKubelet   bool     // do not verify kubelets' serving certificates, as under kubeadm
-	Controllers       []string // run beside the signer, such as "daemonset"
+	Controllers       []string // run beside the signer, such as "daemonset", whose pods are then bound to their nodes
 	APIServerFlags    []string
 }
 
@@ -83,6 +83,7 @@ func NewCluster(t T, options ClusterOptions) *Cluster {
 	ctx, cancel := context.WithCancel(context.Background())
 	c.atStop(cancel)
 	c.feed = newCSRFeed(ctx, c.own, c.CSRPath(""))
+	c.startScheduler(t)
 	c.StartSigner(t)
 	return c
 }

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"errors"
 	"net/http"
 	"testing"
 
@@ -42,9 +43,9 @@ func TestSimulatedKubeletsJoin(t *testing.T) {
 	}
 }
 
-func TestAControlPlaneOnAHostRestarts(t *testing.T) {
+func TestAControlPlaneOnAHostCarriesOnAfterARestart(t *testing.T) {
 	t.Parallel()
-	c := NewCluster(t, ClusterOptions{Host: NewHost(t, HostOptions{}), Port: 8443})
+	c := NewCluster(t, ClusterOptions{Host: NewHost(t, HostOptions{}), Port: 8443, Controllers: []string{"daemonset"}})
 	c.StopSigner()
 	c.StopAPIServer()
 	k := c.SimulateKubelet(t, SimOptions{Name: "patient"})
@@ -54,4 +55,14 @@ func TestAControlPlaneOnAHostRestarts(t *testing.T) {
 	c.StartSigner(t)
 	k.Join(t)
 	require.NoError(t, c.KubeletHealth(k.Name))
+
+	c.Create(t, "/apis/apps/v1/namespaces/default/daemonsets", `{"metadata": {"name": "sync"}, "spec": {
+		"selector": {"matchLabels": {"app": "sync"}},
+		"template": {"metadata": {"labels": {"app": "sync"}}, "spec": {"containers": [{"name": "sync", "image": "sync"}]}}}}`)
+	Eventually(t, "the DaemonSet's pod", func() error {
+		if len(c.Get(t, "/api/v1/pods?fieldSelector=spec.nodeName=patient").Objects("items")) == 0 {
+			return errors.New("no pod is bound to the node")
+		}
+		return nil
+	})
 }

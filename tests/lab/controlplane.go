@@ -107,7 +107,8 @@ func (c *Cluster) apiServerFlags(t T) []string {
 		flags = append(flags, "--insecure-port=0", "--cloud-provider=", "--storage-backend=etcd3",
 			"--admission-control=NamespaceLifecycle,NodeRestriction")
 	} else {
-		flags = append(flags, "--enable-admission-plugins=NodeRestriction", "--disable-admission-plugins=ServiceAccount",
+		// No controller here makes service accounts, or takes the not-ready taint off a new Node.
+		flags = append(flags, "--enable-admission-plugins=NodeRestriction", "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
 			"--service-account-issuer=https://kubernetes.default.svc", "--service-account-signing-key-file="+c.file("apiserver.key"))
 	}
 	if !c.options.TrustAnyKubelet {
@@ -139,6 +140,15 @@ func (c *Cluster) StartSigner(t T) {
 	c.Approve(t, probe)
 	c.signer.Await(t, "the signer", func() error { return c.hasState(t, probe, Issued) })
 	c.Delete(t, c.CSRPath(probe))
+}
+
+// startScheduler leaves 1.9 out: there the DaemonSet controller places its own pods.
+func (c *Cluster) startScheduler(t T) {
+	t.Helper()
+	if !c.old() && slices.Contains(c.options.Controllers, "daemonset") {
+		c.launch(t, "kubernetes-"+c.Version, "kube-scheduler",
+			[]string{"--kubeconfig=" + c.file("signer.conf"), "--leader-elect=false", "--secure-port=0"})
+	}
 }
 
 // StopSigner kills the signer, so that approved requests get no certificate.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,11 +24,15 @@ func mountLab() error {
 	if err := mount("tmpfs", "/run", "tmpfs", 0, "mode=755"); err != nil {
 		return err
 	}
+	// The controller still sees the machine's /root, so ~root must lead elsewhere. This lands in /etc's upper layer.
+	const controller = scratch + "/controller"
+	passwd := strings.Replace(ownEtc["passwd"], ":/root:", ":"+controllerHome+":", 1)
 	return errors.Join(
-		makeDir(scratch+"/home", 0o700),
+		makeDir(controllerHome, 0o700),
 		makeDir(scratch+"/tmp", worldWritable),
 		buildBaseEtc(),
-		mountSystem(scratch+"/controller"),
+		writeFile(controller+"/etc/passwd", passwd, 0o644),
+		mountSystem(controller),
 	)
 }
 

@@ -76,7 +76,7 @@ func superviseSandbox() (int, error) {
 	cmd := &exec.Cmd{
 		Path: self, Args: os.Args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Env: slices.Concat(slices.DeleteFunc(os.Environ(), pointsOutside), locations,
-			[]string{roleVariable + "=" + roleLabInit, "HOME=" + scratch + "/home", "TMPDIR=" + scratch + "/tmp"}),
+			[]string{roleVariable + "=" + roleLabInit, "HOME=" + controllerHome, "TMPDIR=" + scratch + "/tmp"}),
 		SysProcAttr: &syscall.SysProcAttr{Cloneflags: ownNamespaces, Pdeathsig: syscall.SIGKILL},
 	}
 	if os.Geteuid() != 0 {

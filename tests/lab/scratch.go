@@ -9,6 +9,8 @@ import (
 // scratch is on the lab's own tmpfs, and has the same path on every host.
 const scratch = "/run/lab"
 
+const controllerHome = scratch + "/home"
+
 // newDir differs from T.TempDir in that any user of a host can enter it, and its path is short enough for a socket.
 func newDir(t T, kind string) string {
 	t.Helper()

@@ -98,8 +98,7 @@ func (s *SSHServer) generateKey(t T, name string) string {
 func (s *SSHServer) connectionVars(t T, python string) Object {
 	t.Helper()
 	vars := sshVars(t, s.host.Address, s.dir+"/config")
-	vars["ansible_user"], vars["ansible_remote_tmp"] = s.User, "~/.ansible/tmp"
-	vars["ansible_python_interpreter"] = python
+	vars["ansible_user"], vars["ansible_python_interpreter"] = s.User, python
 	if s.options.NoPython {
 		vars["ansible_python_interpreter"] = "/usr/bin/python3"
 	}
