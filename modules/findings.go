@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"nodejoin/internal/finding"
 	"nodejoin/internal/spelling"
@@ -59,4 +61,23 @@ func explain(findings []finding.Finding, failed bool, summary string) ansible.Re
 		}
 	}
 	return result
+}
+
+// eachCause is the message of a wait, in which every item that failed has a cause of its own.
+func eachCause(findings []finding.Finding) string {
+	const shown = 4
+	var lines, others []string
+	for _, f := range findings {
+		switch {
+		case f.Severity != finding.Error:
+		case len(lines) < shown:
+			lines = append(lines, f.Sentence())
+		default:
+			others = append(others, cmp.Or(f.Subject, f.ID))
+		}
+	}
+	if len(others) > 0 {
+		lines = append(lines, fmt.Sprintf("See findings for %s.", finding.List(others)))
+	}
+	return strings.Join(lines, "\n")
 }

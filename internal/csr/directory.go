@@ -1,0 +1,155 @@
+package csr
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"nodejoin/internal/kube"
+)
+
+// lastOldKubelet is the last minor version whose kubelets take their SANs from the host, not from the Node.
+const lastOldKubelet = 11
+
+// directory knows whose names and addresses are whose. Its keys are canonical.
+type directory struct {
+	oldKubelets bool
+	// api holds the addresses at which the API is reached, and apiCertificate what its certificate covers.
+	api, apiCertificate []string
+	// expected holds each expected node's name and primary IP, which are its own before it registers.
+	expected claims
+	nodes    claims
+	services claims
+}
+
+func newDirectory(server kube.Server, endpoints []string, expected []Node) *directory {
+	d := &directory{oldKubelets: server.Minor <= lastOldKubelet}
+	for _, address := range slices.Concat(server.Addresses, endpoints) {
+		d.api = append(d.api, canonical(address))
+	}
+	for _, name := range server.CertificateNames {
+		d.apiCertificate = append(d.apiCertificate, canonical(name))
+	}
+	for _, n := range expected {
+		d.expected.set(n.Name, n.Name, n.primaryIP())
+	}
+	return d
+}
+
+// setNode records a Node, or its deletion if node is nil, and reports whether that changed any claim.
+func (d *directory) setNode(name string, node *kube.Node) bool {
+	if node == nil {
+		return d.nodes.set(name)
+	}
+	addresses := []string{name}
+	for _, a := range node.Status.Addresses {
+		addresses = append(addresses, a.Address)
+	}
+	return d.nodes.set(name, addresses...)
+}
+
+// setService is setNode for a Service.
+func (d *directory) setService(key string, service *kube.Service) bool {
+	if service == nil {
+		return d.services.set(key)
+	}
+	meta := service.Metadata
+	ips := slices.DeleteFunc(append(slices.Clone(service.Spec.ClusterIPs), service.Spec.ClusterIP), func(ip string) bool { return !isIP(ip) })
+	return d.services.set(key, append(ips, meta.Name, meta.Name+"."+meta.Namespace)...)
+}
+
+// owner says who other than node answers for address, or "" if nobody does.
+func (d *directory) owner(address string, node Node) string {
+	if ip, err := netip.ParseAddr(address); address == "localhost" || err == nil && (ip.IsLoopback() || ip.IsUnspecified()) {
+		return "every host's loopback"
+	}
+	if strings.Contains(address, "*") {
+		return "a wildcard"
+	}
+	if service := d.service(address, node.Name); service != "" {
+		return service
+	}
+	// A node's name stays its own when another kubelet writes it into its status.
+	if address == node.Name {
+		return ""
+	}
+	if other := d.nodes.otherThan(node.Name, address); other != "" {
+		return "the Node " + other + "'s"
+	}
+	// Two hosts can really share an address, as with docker0, so the operator's word decides.
+	if other := d.expected.otherThan(node.Name, address); other != "" && (other == address || !slices.Contains(node.Addresses, address)) {
+		return "the node " + other + "'s"
+	}
+	return ""
+}
+
+func (d *directory) service(address, node string) string {
+	switch address {
+	case "kubernetes", "kubernetes.default", "openshift", "openshift.default":
+		return "the API's Service's"
+	}
+	if strings.HasSuffix(address, ".svc") || strings.HasSuffix(address, ".svc.cluster.local") {
+		return "a Service's"
+	}
+	// The cluster's domain can be anything, and so can a host's: only a Service that exists tells them apart.
+	if prefix, _, ok := strings.Cut(address, ".svc."); ok {
+		labels := strings.Split(prefix, ".")
+		if len(labels) < 2 {
+			return ""
+		}
+		address = strings.Join(labels[len(labels)-2:], ".")
+	} else if address == node && !strings.Contains(address, ".") {
+		// Anyone with a namespace could otherwise lock a node out, by giving a Service its name.
+		return ""
+	}
+	if key := d.services.otherThan("", address); key != "" {
+		return "the Service " + key + "'s"
+	}
+	return ""
+}
+
+// belongsToAPI leaves the certificate out where it names node: that node is a master, and those names are its own.
+func (d *directory) belongsToAPI(address, node string) bool {
+	return slices.Contains(d.api, address) || slices.Contains(d.apiCertificate, address) && !slices.Contains(d.apiCertificate, node)
+}
+
+// claims is a two-way index of owners and their addresses. The zero value is empty.
+type claims struct {
+	byOwner   map[string][]string
+	byAddress map[string][]string
+}
+
+// set replaces an owner's addresses, and reports whether they changed.
+func (c *claims) set(owner string, addresses ...string) bool {
+	var keys []string
+	for _, address := range addresses {
+		if address != "" {
+			keys = append(keys, canonical(address))
+		}
+	}
+	slices.Sort(keys)
+	keys = slices.Compact(keys)
+	if slices.Equal(keys, c.byOwner[owner]) {
+		return false
+	}
+	if c.byOwner == nil {
+		c.byOwner, c.byAddress = map[string][]string{}, map[string][]string{}
+	}
+	for _, key := range c.byOwner[owner] {
+		c.byAddress[key] = slices.DeleteFunc(c.byAddress[key], func(o string) bool { return o == owner })
+	}
+	for _, key := range keys {
+		c.byAddress[key] = append(c.byAddress[key], owner)
+	}
+	c.byOwner[owner] = keys
+	return true
+}
+
+func (c *claims) otherThan(owner, address string) string {
+	for _, other := range c.byAddress[address] {
+		if other != owner {
+			return other
+		}
+	}
+	return ""
+}
