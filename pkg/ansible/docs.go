@@ -10,8 +10,6 @@ import (
 
 // Collection is what ansible-doc needs to know beyond a program's modules.
 type Collection struct {
-	// Name is `namespace.name`.
-	Name   string
 	Author string
 	// Header is the comment that opens each stub, such as a licence notice.
 	Header string

@@ -23,7 +23,7 @@ type settings struct {
 
 // parse fills the declared variables.
 func (s *Spec) parse(args map[string]any, file settings) error {
-	if err := unknownKey(args, s.names(func(*Option) bool { return true }), "option"); err != nil {
+	if err := unknownKey(args, append(s.names(func(*Option) bool { return true }), s.ignored...), "option"); err != nil {
 		return err
 	}
 	if err := unknownKey(file.values, s.names(func(o *Option) bool { return o.setting }), "setting"); err != nil {

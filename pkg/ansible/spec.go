@@ -11,7 +11,11 @@ import (
 // omitted counts as not given, as that is how an unset inventory variable arrives.
 type Spec struct {
 	options []*Option
+	ignored []string
 }
+
+// Ignore accepts keys that mean nothing here, so that another module's result can be passed in whole.
+func (s *Spec) Ignore(keys ...string) { s.ignored = append(s.ignored, keys...) }
 
 // Option is one declared option. Its methods return it, so that they chain.
 type Option struct {

@@ -1,0 +1,14 @@
+---
+# Generated from the Go source by `make docs`. Do not edit.
+requires_ansible: ">=2.14.0"
+action_groups:
+  api:
+    - csr_approve
+plugin_routing:
+  modules:
+    csr_approve:
+      action_plugin: nodejoin.openshift.nodejoin
+    node_name_facts:
+      action_plugin: nodejoin.openshift.nodejoin
+    oc_csr_approve:
+      action_plugin: nodejoin.openshift.nodejoin

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"nodejoin/internal/finding"
+	"nodejoin/pkg/ansible"
+	"nodejoin/tools/pack"
+)
+
+var update = flag.Bool("update", false, "write the generated files (make docs)")
+
+const generatedNote = "Generated from the Go source by `make docs`. Do not edit."
+
+var collection = ansible.Collection{
+	Author: "The nodejoin maintainers",
+	Header: "#!/usr/bin/python\n# Copyright: the nodejoin maintainers\n" +
+		"# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)\n# " + generatedNote + "\n",
+}
+
+func TestGeneratedFilesAreCurrent(t *testing.T) {
+	p := program()
+	p.SettingsFile = settingsFile
+	files := map[string]string{"docs/findings.md": findingsPage(), "docs/modules/README.md": modulesPage(p)}
+	var routes, connected strings.Builder
+	for _, m := range p.Modules {
+		stub, err := p.DocStub(m, collection)
+		require.NoError(t, err)
+		files["plugins/modules/"+m.Name+".py"] = stub
+		files["docs/modules/"+m.Name+".md"] = "<!-- " + generatedNote + " -->\n" + p.Markdown(m)
+		fmt.Fprintf(&routes, "    %s:\n      action_plugin: nodejoin.openshift.nodejoin\n", m.Name)
+		if strings.Contains(stub, "\n  api_key:\n") {
+			fmt.Fprintf(&connected, "    - %s\n", m.Name)
+		}
+	}
+	files["meta/runtime.yml"] = fmt.Sprintf("---\n# %s\nrequires_ansible: \">=2.14.0\"\naction_groups:\n  api:\n%splugin_routing:\n  modules:\n%s",
+		generatedNote, &connected, &routes)
+
+	for name, want := range files {
+		path := filepath.Join("..", name)
+		if *update {
+			require.NoError(t, os.WriteFile(path, []byte(want), 0o644))
+		}
+		got, _ := os.ReadFile(path)
+		assert.True(t, want == string(got), "%s is stale: run `make docs`", name)
+	}
+	for _, pattern := range []string{"plugins/modules/*.py", "docs/modules/*"} {
+		found, err := filepath.Glob("../" + pattern)
+		require.NoError(t, err)
+		for _, path := range found {
+			_, generated := files[strings.TrimPrefix(path, "../")]
+			assert.True(t, generated, "%s belongs to no module: delete it", path)
+		}
+	}
+}
+
+func TestBinaryHasTheCollectionsVersion(t *testing.T) {
+	want, err := pack.Version("..")
+	require.NoError(t, err)
+	assert.Equal(t, want, program().Version)
+}
+
+func modulesPage(p ansible.Program) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "<!-- %s -->\n# Modules\n\n| Module | What it does |\n|---|---|\n", generatedNote)
+	for _, m := range p.Modules {
+		fmt.Fprintf(&b, "| [`%s`](%s.md) | %s. |\n", m.Name, m.Name, m.Summary)
+	}
+	return b.String()
+}
+
+func findingsPage() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "<!-- %s -->\n# Findings\n\n", generatedNote)
+	b.WriteString("A finding has an `id`, a `severity`, a `summary`, a list of `evidence` and a `fix`. It has a `subject` where it is about\n" +
+		"one node or name, and `hosts` in a report that covers several. The ids are stable: list them in a check's `ignore`.\n\n" +
+		"The severity is `error`, `warning` or `unknown`; `unknown` means that a check could not be made, which is never a pass.\n" +
+		"The tables give the usual one. A report puts root causes first and hides the symptoms that they explain.\n\n" +
+		"If you have one of the installer's own messages instead, see [troubleshooting](troubleshooting.md).\n")
+	area := ""
+	for _, kind := range finding.Catalog() {
+		if prefix, _, _ := strings.Cut(kind.ID, "."); prefix != area {
+			area = prefix
+			fmt.Fprintf(&b, "\n## %s\n\n| Id | Severity | Meaning |\n|---|---|---|\n", area)
+		}
+		meaning := strings.ReplaceAll(kind.Meaning, "|", `\|`)
+		if len(kind.Explains) > 0 {
+			meaning += " Hides `" + strings.Join(kind.Explains, "`, `") + "`."
+		}
+		fmt.Fprintf(&b, "| `%s` | %s | %s |\n", kind.ID, kind.Severity, meaning)
+	}
+	return b.String()
+}

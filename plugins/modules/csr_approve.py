@@ -1,0 +1,206 @@
+#!/usr/bin/python
+# Copyright: the nodejoin maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# Generated from the Go source by `make docs`. Do not edit.
+
+from __future__ import absolute_import, division, print_function
+
+__metaclass__ = type
+
+DOCUMENTATION = r'''
+module: csr_approve
+short_description: Approve the certificate requests of expected nodes, and wait until
+  they have joined
+description:
+- Watches the cluster's certificate signing requests, and approves the client and
+  serving requests of the listed nodes as they come. A request that breaks a rule
+  of the approval policy is left pending and reported. Nothing is ever denied.
+- A node has joined when it is registered, its newest acceptable requests are signed,
+  and its kubelet answers through the API server. It need not be Ready. Each node
+  that does not join gets its own cause.
+author:
+- The nodejoin maintainers
+attributes:
+  check_mode:
+    description: Can run in check mode, and then changes nothing.
+    support: full
+    details: Approves nothing and does not wait. C(approved) lists what would be approved
+      now, and a node that has not joined is a warning.
+  diff_mode:
+    description: Shows what changed, or would change, in diff mode.
+    support: full
+options:
+  nodes:
+    description:
+    - 'The nodes to wait for: names, or dictionaries. The fact C(nodejoin_node) is
+      such a dictionary.'
+    type: list
+    elements: raw
+    required: true
+    suboptions:
+      name:
+        description:
+        - The name that the kubelet registers. It is lower-cased.
+        type: str
+        required: true
+      addresses:
+        description:
+        - IPs and host names that the node's serving certificate may hold. Put its
+          primary IP first.
+        type: list
+        elements: str
+      kubelet_started:
+        description:
+        - When the node's kubelet started, in RFC 3339 form. A request from before
+          then is no reason to fail fast.
+        type: str
+  platform:
+    description:
+    - Decides which accounts may bootstrap a node. C(auto) asks the API server.
+    type: str
+    default: auto
+    choices:
+    - auto
+    - openshift3
+    - openshift4
+    - kubernetes
+  timeout:
+    description:
+    - Seconds to wait at most. With 0, look once.
+    type: int
+    default: 300
+  fail_fast:
+    description:
+    - Give up once everything that is unfinished has shown a definite cause for 10
+      seconds.
+    type: bool
+    default: true
+  rejoin:
+    description:
+    - Let a bootstrap credential get a certificate for a Node that exists, while that
+      Node is not Ready or its kubelet does not answer. It is off by default.
+    type: bool
+  verify_kubelet:
+    description:
+    - Wait until each kubelet answers through the API server. Without it, the task
+      can end before a kubelet has asked for its serving certificate.
+    type: bool
+    default: true
+  trust_node_status:
+    description:
+    - Let the addresses in a Node's status vouch for its SANs. A kubelet writes its
+      own status, so turn this off where you can declare the addresses.
+    type: bool
+    default: true
+  extra_requestors:
+    description:
+    - More users that may bootstrap a node. Write a group as C(group:NAME).
+    type: list
+    elements: str
+  extra_sans:
+    description:
+    - Names and IPs that any listed node's serving certificate may hold, whoever else
+      has them.
+    type: list
+    elements: str
+  kubeconfig:
+    description:
+    - Path of a kubeconfig on the host that runs the task. The default is C(KUBECONFIG),
+      then the admin kubeconfig of OpenShift 3 or kubeadm, then C(~/.kube/config).
+    - Falls back on the environment variable C(K8S_AUTH_KUBECONFIG).
+    type: path
+  context:
+    description:
+    - The kubeconfig's context to use, in place of its current one.
+    - Falls back on the environment variable C(K8S_AUTH_CONTEXT).
+    type: str
+  host:
+    description:
+    - URL of the API server.
+    - Falls back on the environment variable C(K8S_AUTH_HOST).
+    type: str
+  api_key:
+    description:
+    - A bearer token.
+    - Falls back on the environment variable C(K8S_AUTH_API_KEY).
+    type: str
+  ca_cert:
+    description:
+    - Path of the CA bundle that the API server's certificate must chain to.
+    - Falls back on the environment variable C(K8S_AUTH_SSL_CA_CERT) or C(K8S_AUTH_CA_CERT).
+    type: path
+    aliases:
+    - ssl_ca_cert
+  client_cert:
+    description:
+    - Path of a client certificate.
+    - Falls back on the environment variable C(K8S_AUTH_CERT_FILE) or C(K8S_AUTH_CLIENT_CERT).
+    type: path
+    aliases:
+    - cert_file
+  client_key:
+    description:
+    - Path of that certificate's key.
+    - Falls back on the environment variable C(K8S_AUTH_KEY_FILE) or C(K8S_AUTH_CLIENT_KEY).
+    type: path
+    aliases:
+    - key_file
+  validate_certs:
+    description:
+    - Whether to verify the API server's certificate. It is verified unless this option
+      or the kubeconfig says otherwise.
+    - Falls back on the environment variable C(K8S_AUTH_VERIFY_SSL) or C(K8S_AUTH_VALIDATE_CERTS).
+    type: bool
+    aliases:
+    - verify_ssl
+  proxy:
+    description:
+    - URL of a proxy to reach the API through. The default is the kubeconfig's, then
+      C(HTTPS_PROXY) with C(NO_PROXY).
+    - Falls back on the environment variable C(K8S_AUTH_PROXY).
+    type: str
+'''
+
+EXAMPLES = r'''
+- name: Join two workers
+  nodejoin.openshift.csr_approve:
+    nodes: [worker1.example.com, worker2.example.com]
+
+- name: Join a reinstalled worker, and vouch for its addresses yourself
+  nodejoin.openshift.csr_approve:
+    nodes:
+      - name: worker1.example.com
+        addresses: [192.0.2.11]
+    rejoin: true
+    trust_node_status: false
+    timeout: 120
+'''
+
+RETURN = r'''
+approved:
+  description: The requests that this task approved, each with C(csr), C(node) and
+    C(kind) (C(client) or C(serving)).
+  returned: always
+  type: list
+refused:
+  description: Pending requests for the listed nodes that break a rule, each with
+    C(csr), C(node), C(kind), C(rule) and C(detail). It holds each node's newest 20.
+  returned: always
+  type: list
+nodes:
+  description: 'Each node''s state: C(joined), C(no_request), C(near_name), C(refused),
+    C(denied), C(not_approved), C(not_signed), C(not_registered), C(deleted), C(no_serving_request),
+    C(unreachable), C(unknown) if the API could not be asked, or in check mode C(approvable).'
+  returned: always
+  type: dict
+findings:
+  description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
+    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
+    and, where it has one, a C(subject).
+  returned: always
+  type: list
+report:
+  description: The result as lines of text.
+  returned: always
+  type: list
+'''

@@ -1,0 +1,190 @@
+#!/usr/bin/python
+# Copyright: the nodejoin maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# Generated from the Go source by `make docs`. Do not edit.
+
+from __future__ import absolute_import, division, print_function
+
+__metaclass__ = type
+
+DOCUMENTATION = r'''
+module: oc_csr_approve
+short_description: Stand in for openshift-ansible's module of this name, in its 3.x
+  or its 4.x form
+description:
+- Takes the arguments of openshift-ansible's C(oc_csr_approve), and applies the policy
+  of C(csr_approve). It needs no C(oc).
+- With C(node_list) (3.10 and 3.11) it approves what it can, returns once nothing
+  has moved for 3 seconds, and fails unless every node has joined, since the caller
+  retries. With C(nodename) (4.x) it waits for 6 minutes, and never fails fast.
+author:
+- The nodejoin maintainers
+attributes:
+  check_mode:
+    description: Can run in check mode, and then changes nothing.
+    support: none
+  diff_mode:
+    description: Shows what changed, or would change, in diff mode.
+    support: none
+options:
+  node_list:
+    description:
+    - '3.x form: the names of the nodes. They are lower-cased.'
+    type: list
+    elements: str
+  oc_conf:
+    description:
+    - '3.x form: the kubeconfig.'
+    type: path
+    default: /etc/origin/master/admin.kubeconfig
+  nodename:
+    description:
+    - '4.x form: the name of the node.'
+    type: str
+  kubeconfig:
+    description:
+    - '4.x form: the kubeconfig, which is required there.'
+    type: path
+  run_attempts:
+    description:
+    - '4.x form: the attempt to count from. Each one past 1 takes 10 seconds off the
+      wait.'
+    type: int
+    default: 1
+  oc_bin:
+    description:
+    - Accepted and not used.
+    type: str
+  rejoin:
+    description:
+    - Let a bootstrap credential get a certificate for a Node that exists, while that
+      Node is not Ready or its kubelet does not answer. It is on in the 3.x form,
+      since upgrades rely on it, and off in the 4.x form.
+    - Can be set in C(/etc/ansible/nodejoin.yml).
+    type: bool
+  verify_kubelet:
+    description:
+    - Wait until each kubelet answers through the API server. Without it, the task
+      can end before a kubelet has asked for its serving certificate.
+    - Can be set in C(/etc/ansible/nodejoin.yml).
+    type: bool
+    default: true
+  trust_node_status:
+    description:
+    - Let the addresses in a Node's status vouch for its SANs. A kubelet writes its
+      own status, so turn this off where you can declare the addresses.
+    - Can be set in C(/etc/ansible/nodejoin.yml).
+    type: bool
+    default: true
+  extra_requestors:
+    description:
+    - More users that may bootstrap a node. Write a group as C(group:NAME).
+    - Can be set in C(/etc/ansible/nodejoin.yml).
+    type: list
+    elements: str
+  extra_sans:
+    description:
+    - Names and IPs that any listed node's serving certificate may hold, whoever else
+      has them.
+    - Can be set in C(/etc/ansible/nodejoin.yml).
+    type: list
+    elements: str
+  timeout:
+    description:
+    - Seconds to wait at most, in place of the form's own limit.
+    - Can be set in C(/etc/ansible/nodejoin.yml).
+    type: int
+'''
+
+EXAMPLES = r'''
+- name: Approve as openshift-ansible 3.11 does
+  nodejoin.openshift.oc_csr_approve:
+    oc_conf: /etc/origin/master/admin.kubeconfig
+    node_list: [worker1.example.com, worker2.example.com]
+  register: approval
+  until: approval is succeeded
+  retries: 30
+
+- name: Approve as openshift-ansible 4 does
+  nodejoin.openshift.oc_csr_approve:
+    kubeconfig: ~/.kube/config
+    nodename: worker1.example.com
+'''
+
+RETURN = r'''
+nodejoin_version:
+  description: Proves that this module ran, and not upstream's.
+  returned: always
+  type: str
+rc:
+  description: 0, or 1 on failure.
+  returned: always
+  type: int
+client_approve_results:
+  description: A line for each client request approved.
+  returned: always
+  type: list
+server_approve_results:
+  description: A line for each serving request approved.
+  returned: always
+  type: list
+oc_get_nodes:
+  description: C(items) holds the name of each listed node that has joined, and no
+    more of it.
+  returned: 3.x form
+  type: dict
+all_subjects_found:
+  description: The subjects of the requests approved.
+  returned: 3.x form
+  type: list
+raw_failures:
+  description: C([node, 1, "", state]) for each node that has not joined.
+  returned: 3.x form
+  type: list
+client_csrs:
+  description: The client requests approved, each mapped to its node.
+  returned: 3.x form, on failure
+  type: dict
+server_csrs:
+  description: The serving requests approved, each mapped to its node.
+  returned: 3.x form, on failure
+  type: dict
+unwanted_csrs:
+  description: The names of the requests refused.
+  returned: 3.x form, on failure
+  type: list
+oc_describe_csr:
+  description: The report, as one text.
+  returned: 4.x form, on failure
+  type: str
+state:
+  description: Always C(unknown).
+  returned: failure
+  type: str
+approved:
+  description: The requests that this task approved, each with C(csr), C(node) and
+    C(kind) (C(client) or C(serving)).
+  returned: always
+  type: list
+refused:
+  description: Pending requests for the listed nodes that break a rule, each with
+    C(csr), C(node), C(kind), C(rule) and C(detail). It holds each node's newest 20.
+  returned: always
+  type: list
+nodes:
+  description: 'Each node''s state: C(joined), C(no_request), C(near_name), C(refused),
+    C(denied), C(not_approved), C(not_signed), C(not_registered), C(deleted), C(no_serving_request),
+    C(unreachable), C(unknown) if the API could not be asked, or in check mode C(approvable).'
+  returned: always
+  type: dict
+findings:
+  description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
+    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
+    and, where it has one, a C(subject).
+  returned: always
+  type: list
+report:
+  description: The result as lines of text.
+  returned: always
+  type: list
+'''
