@@ -41,11 +41,12 @@ var _ = register(ansible.Module{
 	Returns: approvalReturns,
 	Declare: func(s *ansible.Spec) ansible.Run {
 		o := &csrApproveOptions{}
-		ansible.List(s, &o.nodes, "nodes", "The nodes to wait for: names, or dictionaries.", func(s *ansible.Spec, n *expectedNode) {
+		ansible.List(s, &o.nodes, "nodes", "The nodes to wait for: names, or dictionaries. The fact `nodejoin_node` is such a dictionary.", func(s *ansible.Spec, n *expectedNode) {
 			s.String(&n.name, "name", "The name that the kubelet registers. It is lower-cased.").Required()
 			s.Strings(&n.addresses, "addresses", "IPs and host names that the node's serving certificate may hold. Put its primary IP first.")
 			s.String(&n.kubeletStarted, "kubelet_started", "When the node's kubelet started, in RFC 3339 form. "+
 				"A request from before then is no reason to fail fast.")
+			s.Ignore("source", "hostname", "fqdn", "findings")
 		}).Required()
 		s.String(&o.policy.Platform, "platform", "Decides which accounts may bootstrap a node. `auto` asks the API server.").
 			Choices(platform.Choices()...).Default(platform.Auto)

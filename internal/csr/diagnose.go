@@ -120,7 +120,7 @@ func (d diagnosis) explainRejected(m *member) (cause, bool) {
 func conditionText(c kube.Condition) string { return strings.Trim(c.Reason+": "+c.Message, ": ") }
 
 func (d diagnosis) refusal(m *member, t *tracked) finding.Finding {
-	fix := fmt.Sprintf("No kubelet of that name sends such a request: find out who is using %.120q, and delete it.", t.Spec.Username)
+	fix := fmt.Sprintf("No kubelet of that name sends this. Delete the request, and find out who is using %.120q.", t.Spec.Username)
 	switch v := t.verdict; {
 	case v.rule == ruleExistingNode && v.option != "":
 		fix = fmt.Sprintf("If that machine was reinstalled, delete the old Node, or %s.", d.advise(v))

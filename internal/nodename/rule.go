@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -21,6 +22,8 @@ type Node struct {
 	FQDN     string `json:"fqdn"`
 	// Addresses are the IPs and host names that the node's serving certificate may hold.
 	Addresses []string `json:"addresses"`
+	// KubeletStarted is zero if no kubelet is running.
+	KubeletStarted time.Time `json:"kubelet_started,omitzero"`
 	// Findings are ranked. With an error among them, no kubelet will join under Name.
 	Findings []finding.Finding `json:"findings"`
 }
@@ -30,7 +33,8 @@ func Judge(f Facts) Node {
 	name, source := f.name()
 	return Node{
 		Name: name, Source: source, Hostname: f.Hostname, FQDN: f.FQDN, Addresses: f.addresses(),
-		Findings: finding.Rank(slices.Concat(nameFindings(f, name, source), cloudFindings(f, name))),
+		KubeletStarted: f.Kubelet.Started.UTC().Truncate(time.Second),
+		Findings:       finding.Rank(slices.Concat(nameFindings(f, name, source), cloudFindings(f, name))),
 	}
 }
 
