@@ -26,12 +26,13 @@ const (
 // ErrNoCredentials marks an EC2 API that was not asked.
 var ErrNoCredentials = errors.New("no AWS credentials")
 
-var errRoleSkipped = errors.New("the instance role is not used")
+// ErrRoleSkipped marks an EC2 API that Query.SkipInstanceRole kept from being asked.
+var ErrRoleSkipped = errors.New("the instance role is not used")
 
 type noRole struct{}
 
 func (noRole) GetMetadata(context.Context, *imds.GetMetadataInput, ...func(*imds.Options)) (*imds.GetMetadataOutput, error) {
-	return nil, errRoleSkipped
+	return nil, ErrRoleSkipped
 }
 
 type boundedClient struct{ aws.HTTPClient }
@@ -62,8 +63,8 @@ func askEC2(ctx context.Context, metadata *imdsClient, useRole bool, instance *I
 		return fmt.Errorf("reading the AWS configuration: %w", err)
 	}
 	switch _, err := cfg.Credentials.Retrieve(ctx); {
-	case errors.Is(err, errRoleSkipped):
-		return fmt.Errorf("%w in the environment or ~/.aws, and %w", ErrNoCredentials, errRoleSkipped)
+	case errors.Is(err, ErrRoleSkipped):
+		return fmt.Errorf("%w in the environment or ~/.aws, and %w", ErrNoCredentials, ErrRoleSkipped)
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrNoCredentials, err)
 	}
