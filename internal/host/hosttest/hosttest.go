@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,8 +19,10 @@ import (
 // Host describes a machine.
 type Host struct {
 	Hostname string
-	// FQDN is what `hostname -f` prints. If it is empty, that command fails, as every other does.
+	// FQDN is what `hostname -f` prints. If it is empty, that command fails.
 	FQDN string
+	// HostsFile is what `getent ahostsv4` looks in.
+	HostsFile string
 	// Addresses are prefixes on eth0, which has the default route. Without any, it has 192.0.2.10/24.
 	Addresses []string
 	// Files maps absolute paths to their content.
@@ -43,6 +46,11 @@ func (h Host) Machine(t testing.TB) host.Machine {
 		Run: func(_ context.Context, name string, args ...string) (string, error) {
 			if name == "hostname" && strings.Join(args, " ") == "-f" && h.FQDN != "" {
 				return h.FQDN + "\n", nil
+			}
+			for line := range strings.Lines(h.HostsFile) {
+				if fields := strings.Fields(line); name == "getent" && slices.Contains(fields, args[len(args)-1]) {
+					return fields[0] + " STREAM\n", nil
+				}
 			}
 			return "", fmt.Errorf("%s failed", name)
 		},
