@@ -16,14 +16,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 	"github.com/aws/smithy-go/logging"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
 // tokenTimeout leaves time for IMDSv1 when the hop limit swallows the token.
 const tokenTimeout = time.Second
 
 // ErrHopLimit marks metadata that wants a token but whose token never arrived.
-var ErrHopLimit = errors.New("the request for an IMDSv2 token got no answer, which the hop limit is the likely cause of")
+var ErrHopLimit = errors.New("the request for an IMDSv2 token got no answer, most likely because of the hop limit")
 
 // imdsClient is the SDK's client on our transport.
 type imdsClient struct {
@@ -66,6 +65,10 @@ func (c *imdsClient) Do(req *http.Request) (*http.Response, error) {
 	if req.Method == http.MethodPut && ctx.Err() != nil && err != nil {
 		c.tokenLost.Store(true)
 	}
+	// The SDK would wrap a 401 in an error that cannot be unwrapped.
+	if req.Method == http.MethodGet && err == nil && resp.StatusCode != http.StatusOK {
+		return nil, &statusError{address.String(), resp.StatusCode}
+	}
 	return resp, err
 }
 
@@ -74,7 +77,7 @@ func (c *imdsClient) url(path string) string { return c.base + "/latest/meta-dat
 func (c *imdsClient) get(ctx context.Context, path string) (string, error) {
 	out, err := c.GetMetadata(ctx, &imds.GetMetadataInput{Path: cmp.Or(path, "/")})
 	var failed *requestError
-	var refused *smithyhttp.ResponseError
+	var refused *statusError
 	switch {
 	case err == nil:
 		defer out.Content.Close()
@@ -84,11 +87,10 @@ func (c *imdsClient) get(ctx context.Context, path string) (string, error) {
 		return "", failed
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("GET %s: no complete answer in time", c.url(path))
-	case errors.As(err, &refused):
-		err = &statusError{c.url(path), refused.HTTPStatusCode()}
-		if hasStatus(err, http.StatusUnauthorized) && c.tokenLost.Load() {
-			err = fmt.Errorf("%w; %w", err, ErrHopLimit)
-		}
+	case errors.As(err, &refused) && refused.code == http.StatusUnauthorized && c.tokenLost.Load():
+		return "", fmt.Errorf("%w; %w", refused, ErrHopLimit)
+	case refused != nil:
+		return "", refused
 	}
 	return "", err
 }

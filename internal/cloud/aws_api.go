@@ -65,6 +65,8 @@ func askEC2(ctx context.Context, metadata *imdsClient, useRole bool, instance *I
 	switch _, err := cfg.Credentials.Retrieve(ctx); {
 	case errors.Is(err, ErrRoleSkipped):
 		return fmt.Errorf("%w in the environment or ~/.aws, and %w", ErrNoCredentials, ErrRoleSkipped)
+	case hasStatus(err, http.StatusNotFound):
+		return fmt.Errorf("%w in the environment or ~/.aws, and the instance has no role", ErrNoCredentials)
 	case err != nil:
 		return fmt.Errorf("%w: %w", ErrNoCredentials, err)
 	}

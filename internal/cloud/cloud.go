@@ -3,6 +3,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -74,6 +75,11 @@ func Describe(ctx context.Context, q Query) (Instance, error) {
 	case AWS:
 		client := newIMDS(service)
 		instance, err := describeAWS(bounded, client, q.Tree)
+		// One slow token is no proof.
+		if errors.Is(err, ErrHopLimit) {
+			client = newIMDS(service)
+			instance, err = describeAWS(bounded, client, q.Tree)
+		}
 		if err == nil && !q.SkipAPI {
 			instance.APIError = askEC2(ctx, client, !q.SkipInstanceRole, &instance)
 		}
