@@ -6,9 +6,17 @@ action_groups:
     - csr_approve
 plugin_routing:
   modules:
+    cluster_check:
+      action_plugin: nodejoin.openshift.nodejoin
     csr_approve:
+      action_plugin: nodejoin.openshift.nodejoin
+    host_check:
       action_plugin: nodejoin.openshift.nodejoin
     node_name_facts:
       action_plugin: nodejoin.openshift.nodejoin
     oc_csr_approve:
+      action_plugin: nodejoin.openshift.nodejoin
+    openshift_facts:
+      action_plugin: nodejoin.openshift.nodejoin
+    port_check:
       action_plugin: nodejoin.openshift.nodejoin

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"nodejoin/internal/portprobe"
 	"nodejoin/pkg/ansible"
 )
 
@@ -33,5 +34,6 @@ func program() ansible.Program {
 }
 
 func main() {
+	portprobe.RunIfListener()
 	os.Exit(program().Main(os.Args, os.Stdin, os.Stdout, os.Stderr))
 }

@@ -1,0 +1,87 @@
+package host
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// HostnamePath holds the hostname that is set at boot.
+const HostnamePath = "/etc/hostname"
+
+// StaticHostname returns the line of HostnamePath that counts, if there is one.
+func (m Machine) StaticHostname() (Line, error) {
+	text, err := m.ReadOptional(HostnamePath)
+	if lines := statements(HostnamePath, text); len(lines) > 0 {
+		return lines[0], nil
+	}
+	return Line{}, err
+}
+
+// CloudInit is what cloud-init will do to the host's names at the next boot. It is zero if cloud-init will not run.
+type CloudInit struct {
+	// SetsHostname is false if preserve_hostname is true; Preserve is that setting, where a file has it.
+	SetsHostname bool
+	Preserve     Setting
+	// Hostname is the name that it would set; its value is empty if that is not known.
+	Hostname Setting
+	// RewritesHosts is manage_etc_hosts, if that makes it write the hosts file anew, from HostsTemplates.
+	RewritesHosts  Setting
+	HostsTemplates string
+	// Unreadable holds an error for each file that could not be read.
+	Unreadable []error
+}
+
+// CloudInit merges cloud.cfg, its drop-ins and the instance's user data, of which the last wins.
+func (m Machine) CloudInit() CloudInit {
+	const main = "/etc/cloud/cloud.cfg"
+	kernel, _ := m.ReadText("/proc/cmdline")
+	if !m.Exists(main) || m.Exists("/etc/cloud/cloud-init.disabled") || slices.Contains(strings.Fields(kernel), "cloud-init=disabled") {
+		return CloudInit{}
+	}
+	r := &kubeletReader{Machine: m}
+	settings := map[string]Setting{}
+	files := append([]string{main}, m.filesIn("/etc/cloud/cloud.cfg.d", ".cfg")...)
+	for _, file := range append(files, "/var/lib/cloud/instance/cloud-config.txt") {
+		config, _ := r.config(file)
+		for _, key := range []string{"preserve_hostname", "manage_etc_hosts", "hostname", "fqdn"} {
+			if value, ok := config.values[key]; ok {
+				settings[key] = config.setting(key, value)
+			}
+		}
+	}
+	on := func(key string, more ...string) bool {
+		return slices.Contains(append(more, "true", "yes", "on", "1"), strings.ToLower(settings[key].Value))
+	}
+	c := CloudInit{SetsHostname: !on("preserve_hostname"), Preserve: settings["preserve_hostname"], Unreadable: r.unreadable}
+	for _, name := range []Setting{m.metadataHostname(), settings["hostname"], settings["fqdn"]} {
+		if name.Value != "" {
+			c.Hostname = name
+		}
+	}
+	if on("manage_etc_hosts", "template") {
+		c.RewritesHosts = settings["manage_etc_hosts"]
+		for _, file := range m.filesIn("/etc/cloud/templates", ".tmpl") {
+			if text, err := m.ReadText(file); err == nil && strings.Contains(file, "/hosts.") {
+				c.HostsTemplates += fmt.Sprintln(text)
+			}
+		}
+	}
+	return c
+}
+
+// metadataHostname reads cloud-init's own copy, so that no metadata service is asked.
+func (m Machine) metadataHostname() Setting {
+	const file = "/run/cloud-init/instance-data.json"
+	var data struct {
+		V1 struct {
+			LocalHostname string `json:"local_hostname"`
+		} `json:"v1"`
+	}
+	text, _ := m.ReadText(file)
+	if json.Unmarshal([]byte(text), &data) != nil {
+		return Setting{}
+	}
+	return Setting{Value: data.V1.LocalHostname, Key: "local_hostname", File: file}
+}

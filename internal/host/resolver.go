@@ -1,0 +1,139 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/netip"
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+// SystemAnswer is what the C library says of a name, through every source in nsswitch.conf.
+type SystemAnswer struct {
+	// Known is false if getent is missing or did not finish.
+	Known     bool
+	Addresses []netip.Addr
+}
+
+// Getent asks the C library for a name's addresses, which a static binary cannot do for itself.
+func (m Machine) Getent(ctx context.Context, name string) SystemAnswer {
+	const notFound = 2
+	if strings.HasPrefix(name, "-") {
+		return SystemAnswer{}
+	}
+	out, err := m.Run(ctx, "getent", "ahosts", name)
+	var exit interface{ ExitCode() int }
+	if err != nil {
+		return SystemAnswer{Known: errors.As(err, &exit) && exit.ExitCode() == notFound}
+	}
+	answer := SystemAnswer{Known: true}
+	for line := range strings.Lines(out) {
+		word, _, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if addr, err := netip.ParseAddr(word); err == nil && !slices.Contains(answer.Addresses, addr.Unmap()) {
+			answer.Addresses = append(answer.Addresses, addr.Unmap())
+		}
+	}
+	return answer
+}
+
+// NSSHosts returns the hosts line of nsswitch.conf, if there is one.
+func (m Machine) NSSHosts() (hosts Line) {
+	const file = "/etc/nsswitch.conf"
+	text, _ := m.ReadText(file)
+	for _, line := range statements(file, text) {
+		if key, _, _ := strings.Cut(line.Text, ":"); strings.TrimSpace(key) == "hosts" {
+			hosts = line
+		}
+	}
+	return hosts
+}
+
+// ForeignEncoding says how a file is saved, if that is in a way that ReadText forgives and libc may not.
+func (m Machine) ForeignEncoding(name string) string {
+	if _, err := m.ReadText(name); err != nil {
+		return ""
+	}
+	raw, _ := os.ReadFile(m.Path(name))
+	switch {
+	case bytes.IndexByte(raw, 0) >= 0:
+		return "UTF-16"
+	case bytes.HasPrefix(raw, []byte("\ufeff")):
+		return "a byte-order mark"
+	case bytes.Contains(raw, []byte("\r\n")):
+		return "CRLF line ends"
+	case bytes.IndexByte(raw, '\r') >= 0:
+		return "CR line ends"
+	}
+	return ""
+}
+
+// Upstream is a server that dnsmasq forwards to.
+type Upstream struct {
+	Line
+	Server netip.AddrPort
+}
+
+// DnsmasqUpstreams lists the servers for all domains that dnsmasq's files name, in server= lines or a resolv-file.
+func (m Machine) DnsmasqUpstreams() []Upstream {
+	var upstreams []Upstream
+	add := func(line Line, server string) {
+		address, port, custom := strings.Cut(server, "#")
+		if !custom {
+			port = "53"
+		}
+		if strings.Contains(address, ":") {
+			address = "[" + address + "]"
+		}
+		if parsed, err := netip.ParseAddrPort(address + ":" + port); err == nil {
+			upstreams = append(upstreams, Upstream{line, parsed})
+		}
+	}
+	resolvFile, noResolv := "", false
+	for _, file := range append([]string{"/etc/dnsmasq.conf"}, m.filesIn("/etc/dnsmasq.d", ".conf")...) {
+		text, _ := m.ReadText(file)
+		for i, line := range strings.Split(text, "\n") {
+			// A # starts a comment only after a space: within a word it gives the port.
+			line, _, _ = strings.Cut(strings.Join(strings.Fields(line), " "), " #")
+			key, value, _ := strings.Cut(line, "=")
+			switch value = strings.TrimSpace(value); strings.TrimSpace(key) {
+			case "server":
+				server, _, _ := strings.Cut(value, "@")
+				add(Line{file, i + 1, line}, server)
+			case "resolv-file":
+				resolvFile = value
+			case "no-resolv":
+				noResolv = true
+			}
+		}
+	}
+	if resolvFile != "" && !noResolv {
+		text, _ := m.ReadText(resolvFile)
+		for _, line := range statements(resolvFile, text) {
+			if server, ok := strings.CutPrefix(line.Text, "nameserver "); ok {
+				add(line, server)
+			}
+		}
+	}
+	return upstreams
+}
+
+// filesIn lists a folder's files with the suffix, in order.
+func (m Machine) filesIn(dir, suffix string) []string {
+	entries, _ := os.ReadDir(m.Path(dir))
+	var files []string
+	for _, entry := range entries {
+		if !entry.IsDir() && strings.HasSuffix(entry.Name(), suffix) {
+			files = append(files, path.Join(dir, entry.Name()))
+		}
+	}
+	return files
+}
+
+// Exists reports whether the host has the file.
+func (m Machine) Exists(name string) bool {
+	_, err := os.Stat(m.Path(name))
+	return err == nil
+}

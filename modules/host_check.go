@@ -1,0 +1,212 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+
+	"nodejoin/internal/dnsprobe"
+	"nodejoin/internal/finding"
+	"nodejoin/internal/host"
+	"nodejoin/internal/nodename"
+	"nodejoin/internal/platform"
+	"nodejoin/internal/preflight"
+	"nodejoin/pkg/ansible"
+)
+
+const maxPort = 65535
+
+var _ = register(hostCheck(host.Local()))
+
+func hostCheck(machine host.Machine) ansible.Module {
+	return ansible.Module{
+		Name:    "host_check",
+		Summary: "Find the name, DNS and network faults of a host before an install",
+		Description: []string{
+			"Checks the node's name, the hosts file, each name server, a pod's view of the cluster's names, the cloud provider, " +
+				"`no_proxy`, the ports that the host's services need, and certificates left by an earlier attempt.",
+			"Every check runs; the task then fails if there is an error. Run it as root, or some checks report `unknown`.",
+		},
+		Examples: `- name: Check a node
+  nodejoin.openshift.host_check:
+    platform: kubernetes
+    api_name: api.example.com
+  become: true
+
+- name: Check that a master can resolve a new node
+  nodejoin.openshift.host_check:
+    roles: [master, etcd]
+    platform: openshift3
+    names:
+      - name: worker6.example.com
+        addresses: [192.0.2.16]
+  become: true
+`,
+		Returns: []ansible.Return{
+			findingsReturn,
+			{
+				Name: "host", Type: "dict",
+				Doc: "The host as `peers` and `cluster_check` need it: its `label`, `roles` and `platform`; the node's `name`; `url_name`, " +
+					"which OpenShift 3 puts in URLs; the `address` that the node will use, and all its `addresses`; `clock`; and, " +
+					"for `port_check`, `listen` and `probe`.",
+			},
+		},
+		CheckMode: "Runs as usual, since it changes nothing.",
+		Declare: func(s *ansible.Spec) ansible.Run {
+			var o hostCheckOptions
+			var verdict verdictOptions
+			o.declare(s)
+			verdict.declare(s)
+			return func(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
+				options, err := o.parse()
+				if err != nil {
+					return ansible.Result{}, err
+				}
+				facts, err := preflight.Gather(ctx, machine, options)
+				if err != nil {
+					return ansible.Result{}, err
+				}
+				h, findings := preflight.Judge(facts)
+				result := verdict.verdict(task, findings)
+				result.Values["host"] = h
+				result.Text = append([]string{finding.Printable(introduce(h))}, result.Text...)
+				return result, nil
+			}
+		},
+	}
+}
+
+func introduce(h preflight.Host) string {
+	line := fmt.Sprintf("%s (%s", h.Label, strings.Join(h.Roles, ", "))
+	if h.Platform != platform.Auto {
+		line += "; " + h.Platform
+	}
+	line += ")"
+	if h.Name != "" {
+		line += " will register as " + h.Name
+	}
+	if h.Address.IsValid() {
+		line += " at " + h.Address.String()
+	}
+	return line + "."
+}
+
+type hostCheckOptions struct {
+	preflight.Options
+	naming                          namingOptions
+	roles                           []string
+	names                           []wantedName
+	peers                           any
+	nodeIP, proxy, noProxy, askedAt string
+	noProxyGenerated                bool
+}
+
+type wantedName struct {
+	name      string
+	addresses []string
+}
+
+func declareRoles(s *ansible.Spec, dst *[]string, doc string) *ansible.Option {
+	return s.Strings(dst, "roles", doc).Choices(preflight.Master, preflight.Etcd, preflight.Node, preflight.LoadBalancer)
+}
+
+func (o *hostCheckOptions) declare(s *ansible.Spec) {
+	declareRoles(s, &o.roles, "What the host will be. A master runs a kubelet too.").Default([]any{preflight.Node})
+	s.String(&o.Platform, "platform", "Decides the ports, and which faults are errors. `auto` goes by what is installed, "+
+		"and on a bare host leaves out the checks that are for one platform alone.").Choices(platform.Choices()...).Default(platform.Auto)
+	o.naming.declare(s)
+	ansible.List(s, &o.names, "names", "Names that must resolve, on the host and in its pods.", func(s *ansible.Spec, n *wantedName) {
+		s.String(&n.name, "name", "The name.").Required()
+		s.Strings(&n.addresses, "addresses", "The IP addresses that it may lead to. By default, any.")
+	})
+	s.String(&o.APIName, "api_name", "The name or IP by which nodes reach the API. It must resolve.")
+	s.Strings(&o.PublicNames, "public_names", "Names that should resolve, such as the console's or `*.apps.example.com`. A fault is a warning.")
+	s.Raw(&o.peers, "peers", "A list of what this module returned as `host` on other hosts. A master must resolve every node among them; "+
+		"on OpenShift 3 it must resolve etcd too, and a node without `api_name` the masters.")
+	s.String(&o.InventoryName, "inventory_name", "What the inventory calls this host.")
+	s.String(&o.nodeIP, "node_ip", "The address that the kubelet and etcd will be given. By default, the kubelet's setting, if it has one.")
+	s.Int(&o.APIPort, "api_port", "The API's port. By default 8443 on OpenShift 3, and 6443 elsewhere.").Range(1, maxPort)
+	s.Int(&o.LoadBalancerPort, "load_balancer_port", "The port that goes with `api_name`, if it is not `api_port`.").Range(1, maxPort)
+	s.Int(&o.EtcdPort, "etcd_port", "etcd's port for clients.").Range(1, maxPort).Default(2379)
+	s.Int(&o.EtcdPeerPort, "etcd_peer_port", "etcd's port for its peers.").Range(1, maxPort).Default(2380)
+	s.String(&o.ClusterDomain, "cluster_domain", "The cluster's DNS domain. By default the kubelet's setting, or `cluster.local`.")
+	s.Path(&o.ResolvConf, "resolv_conf", "The file that the kubelet will give to pods. By default its setting, or `/etc/resolv.conf`.")
+	s.String(&o.KubeletVersion, "kubelet_version", "The version of Kubernetes to be installed, which decides the limits of a search list "+
+		"and whether IMDSv2 will do.")
+	s.String(&o.proxy, "https_proxy", "The proxy that the install will set. By default the task's environment is checked, "+
+		"and then `/etc/environment`. The proxy is never contacted.").Secret()
+	s.String(&o.noProxy, "no_proxy", "The comma-separated exceptions that go with `https_proxy`.")
+	s.Bool(&o.noProxyGenerated, "no_proxy_generated", "Whether the installer will add the cluster's hosts to `no_proxy`.").Default(false)
+	s.String(&o.askedAt, "asked_at", "The controller's clock before the task, in Unix seconds, by which `cluster_check` tells skew from delay.")
+}
+
+func (o *hostCheckOptions) parse() (preflight.Options, error) {
+	options := o.Options
+	options.Roles, options.Naming = o.roles, nodename.Options(o.naming)
+	if len(o.roles) == 0 {
+		return options, errors.New("option roles: give at least one")
+	}
+	var err error
+	for _, wanted := range o.names {
+		name := dnsprobe.Name{Name: wanted.name}
+		for _, text := range wanted.addresses {
+			// node_name_facts lists host names among a node's addresses, and that list may be passed on as it is.
+			if addr, err := netip.ParseAddr(text); err == nil {
+				name.Addresses = append(name.Addresses, addr.Unmap())
+			} else if strings.Trim(text, "0123456789.") == "" || !nodename.Valid(dnsprobe.Canonical(text)) {
+				return options, fmt.Errorf("option names: %.80q is not an IP address", text)
+			}
+		}
+		options.Names, err = append(options.Names, name), errors.Join(err, checkName("names", wanted.name))
+	}
+	for _, name := range o.PublicNames {
+		err = errors.Join(err, checkName("public_names", name))
+	}
+	if err = errors.Join(err, checkName("api_name", o.APIName)); err != nil {
+		return options, err
+	}
+	if first, _, _ := strings.Cut(o.nodeIP, ","); first != "" {
+		if options.NodeIP, err = netip.ParseAddr(strings.TrimSpace(first)); err != nil {
+			return options, fmt.Errorf("option node_ip: %.80q is not an IP address", first)
+		}
+	}
+	if _, err := preflight.ParseVersion(o.KubeletVersion); o.KubeletVersion != "" && err != nil {
+		return options, fmt.Errorf("option kubelet_version: %w", err)
+	}
+	if options.AskedAt, err = unixTime("asked_at", o.askedAt); err != nil {
+		return options, err
+	}
+	if options.Peers, err = decodePeers(o.peers); err != nil {
+		return options, fmt.Errorf("option peers: %w", err)
+	}
+	if options.Proxy = preflight.ProxyFrom("the task's environment", os.Getenv); o.proxy != "" {
+		options.Proxy = preflight.Proxy{Set: true, NoProxy: o.noProxy, Generated: o.noProxyGenerated, Source: "the inventory"}
+	}
+	return options, nil
+}
+
+// checkName catches a URL or a host:port, which would otherwise be reported as a missing record.
+// It does not quote the value, since a URL may hold a password.
+func checkName(option, name string) error {
+	if _, err := netip.ParseAddr(name); err != nil && strings.ContainsAny(name, "/:@ ") {
+		return fmt.Errorf("option %s: give a bare host name, with no scheme, port or space", option)
+	}
+	return nil
+}
+
+// unixTime is 0 for empty text. The option is not a whole number, as those end in 2038.
+func unixTime(option, text string) (float64, error) {
+	if text == "" {
+		return 0, nil
+	}
+	at, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(at) || at < 0 || at > 1<<40 {
+		return 0, fmt.Errorf("option %s: %.40q is not a time in Unix seconds", option, text)
+	}
+	return at, nil
+}

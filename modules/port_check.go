@@ -1,0 +1,172 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"nodejoin/internal/finding"
+	"nodejoin/internal/host"
+	"nodejoin/internal/portprobe"
+	"nodejoin/internal/preflight"
+	"nodejoin/pkg/ansible"
+)
+
+var _ = register(portCheck(host.Local()))
+
+func portCheck(machine host.Machine) ansible.Module {
+	return ansible.Module{
+		Name:    "port_check",
+		Summary: "Prove that TCP ports are open from host to host, before any service runs",
+		Description: []string{
+			"With `listen`, it leaves a small process behind that holds the ports and answers with a nonce. It exits after `lifetime`, " +
+				"or when a later task gives `stop`. A port that its own service already holds is left alone, and is no fault.",
+			"With `probe`, it connects to each target. Give it the `targets` that `listen` returned on other hosts.",
+		},
+		Examples: `- name: Stand in for the API server
+  nodejoin.openshift.port_check:
+    listen: [{port: 6443, service: api}]
+  register: listener
+  when: inventory_hostname in groups.masters
+
+- name: Try it from every host
+  nodejoin.openshift.port_check:
+    probe: "{{ hostvars[groups.masters[0]].listener.targets }}"
+
+- name: Give the port back
+  nodejoin.openshift.port_check:
+    stop: [6443]
+  when: inventory_hostname in groups.masters
+`,
+		Returns: []ansible.Return{
+			findingsReturn,
+			{Name: "targets", Type: "list", Doc: "What other hosts should `probe`: each port that a listener or the right service holds."},
+			{Name: "listening", Type: "list", Doc: "The ports that the listener holds, for `stop`."},
+			{
+				Name: "probes", Type: "list",
+				Doc: "Each target that was tried, with its `state`: `open`, `refused`, `timed out`, `unreachable`, `unresolved`, " +
+					"`someone else answered` or `failed`.",
+			},
+		},
+		CheckMode: "Runs as usual, since nothing that it does lasts.",
+		Declare: func(s *ansible.Spec) ansible.Run {
+			var o portCheckOptions
+			var verdict verdictOptions
+			o.declare(s)
+			verdict.declare(s)
+			return func(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
+				if err := o.validate(); err != nil {
+					return ansible.Result{}, err
+				}
+				for _, port := range o.stop {
+					portprobe.Stop(ctx, port)
+				}
+				targets, findings, err := o.startListener(ctx, machine)
+				if err != nil {
+					return ansible.Result{}, err
+				}
+				paths := preflight.Probe(ctx, o.roles, o.probe, time.Duration(o.timeout)*time.Second)
+				if ctx.Err() != nil {
+					return ansible.Result{}, ctx.Err()
+				}
+				result := verdict.verdict(task, append(findings, preflight.JudgePaths(paths)...))
+				var lines []string
+				listening := []int{}
+				for _, t := range targets {
+					if t.Nonce != "" {
+						listening = append(listening, t.Port)
+						lines = append(lines, fmt.Sprintf("%s: listening for %d s", t, o.lifetime))
+					}
+				}
+				for _, p := range paths {
+					lines = append(lines, finding.Printable(fmt.Sprintf("%s: %s", p.Target, p.State)))
+				}
+				result.Values["targets"], result.Values["listening"], result.Values["probes"] = targets, listening, paths
+				result.Text = append(lines, result.Text...)
+				return result, nil
+			}
+		},
+	}
+}
+
+type portCheckOptions struct {
+	listen            []preflight.Port
+	self              preflight.Target
+	probe             []preflight.Target
+	roles             []string
+	stop              []int
+	lifetime, timeout int
+}
+
+func (o *portCheckOptions) declare(s *ansible.Spec) {
+	const firewallDoc = "A firewall of that host in which the installer will open the port. Its rejections are then only warnings."
+	ansible.List(s, &o.listen, "listen", "Ports to hold, such as `host.listen` from `host_check`.", func(s *ansible.Spec, p *preflight.Port) {
+		s.Int(&p.Port, "port", "The TCP port.").Range(1, maxPort).Required()
+		s.String(&p.Service, "service", "What the port is for, which decides the programs that may hold it.").Choices(preflight.Services()...)
+		s.String(&p.Firewall, "firewall", firewallDoc)
+	})
+	s.String(&o.self.Address, "address", "This host's address, for `targets`. By default, that of the default route.")
+	s.String(&o.self.Name, "name", "This host's name, for `targets`. By default, its hostname.")
+	s.String(&o.self.Nonce, "nonce", "What the listener answers. By default, a random word.")
+	s.Int(&o.lifetime, "lifetime", "How many seconds the listener lasts.").Range(1, 86400).Default(120)
+	ansible.List(s, &o.probe, "probe", "Targets to connect to.", func(s *ansible.Spec, t *preflight.Target) {
+		s.String(&t.Address, "address", "An IP address or a name. It may end in `:port`.").Aliases("host").Required()
+		s.Int(&t.Port, "port", "The TCP port.").Range(1, maxPort)
+		s.String(&t.Name, "name", "What to call that host.")
+		s.String(&t.Service, "service", "What the port is for. See `roles`.").Choices(preflight.Services()...)
+		s.String(&t.Nonce, "nonce", "The answer to expect. Without it, any connection counts as open.")
+		s.String(&t.Firewall, "firewall", firewallDoc)
+	})
+	declareRoles(s, &o.roles, "What this host will be. Targets of services that such a host never dials are left out.")
+	s.Int(&o.timeout, "timeout", "How many seconds to wait for each target. Up to 256 are tried at once.").Range(1, 300).Default(4)
+	s.Ints(&o.stop, "stop", "Ports whose listener should exit now. No other program is touched.").Range(1, maxPort)
+}
+
+func (o *portCheckOptions) validate() error {
+	const maxListen, maxNonce = 256, 128
+	switch {
+	case o.listen == nil && o.probe == nil && o.stop == nil:
+		return errors.New("give at least one of the options listen, probe and stop")
+	case len(o.listen) > maxListen:
+		return fmt.Errorf("option listen: %d ports are more than the limit of %d", len(o.listen), maxListen)
+	case len(o.self.Nonce) > maxNonce:
+		return fmt.Errorf("option nonce: it is longer than %d characters", maxNonce)
+	}
+	for i := range o.probe {
+		t := &o.probe[i]
+		if name, port, err := net.SplitHostPort(t.Address); err == nil && t.Port == 0 {
+			t.Address = name
+			t.Port, _ = strconv.Atoi(port)
+		}
+		t.Address = strings.Trim(t.Address, "[]")
+		if t.Port < 1 || t.Port > maxPort || t.Address == "" || checkName("probe", t.Address) != nil {
+			return fmt.Errorf("option probe: item %d needs an address and a port, such as 192.0.2.10:6443 or [2001:db8::10]:6443", i+1)
+		}
+	}
+	return nil
+}
+
+func (o *portCheckOptions) startListener(ctx context.Context, m host.Machine) ([]preflight.Target, []finding.Finding, error) {
+	if len(o.listen) == 0 {
+		return []preflight.Target{}, nil, nil
+	}
+	self := o.self
+	if self.Address == "" {
+		network, err := m.Network()
+		if err != nil {
+			return nil, nil, err
+		}
+		if self.Address = "127.0.0.1"; len(network.Addresses) > 0 {
+			self.Address = network.Addresses[0].String()
+		}
+	}
+	hostname, _ := m.Hostname()
+	self.Name, self.Nonce = cmp.Or(self.Name, hostname), cmp.Or(self.Nonce, rand.Text())
+	return preflight.Listen(ctx, m, self, o.listen, time.Duration(o.lifetime)*time.Second)
+}

@@ -1,0 +1,217 @@
+#!/usr/bin/python
+# Copyright: the nodejoin maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# Generated from the Go source by `make docs`. Do not edit.
+
+from __future__ import absolute_import, division, print_function
+
+__metaclass__ = type
+
+DOCUMENTATION = r'''
+module: host_check
+short_description: Find the name, DNS and network faults of a host before an install
+description:
+- Checks the node's name, the hosts file, each name server, a pod's view of the cluster's
+  names, the cloud provider, C(no_proxy), the ports that the host's services need,
+  and certificates left by an earlier attempt.
+- Every check runs; the task then fails if there is an error. Run it as root, or some
+  checks report C(unknown).
+author:
+- The nodejoin maintainers
+attributes:
+  check_mode:
+    description: Can run in check mode, and then changes nothing.
+    support: full
+    details: Runs as usual, since it changes nothing.
+  diff_mode:
+    description: Shows what changed, or would change, in diff mode.
+    support: none
+options:
+  roles:
+    description:
+    - What the host will be. A master runs a kubelet too.
+    type: list
+    elements: str
+    default:
+    - node
+    choices:
+    - master
+    - etcd
+    - node
+    - lb
+  platform:
+    description:
+    - Decides the ports, and which faults are errors. C(auto) goes by what is installed,
+      and on a bare host leaves out the checks that are for one platform alone.
+    type: str
+    default: auto
+    choices:
+    - auto
+    - openshift3
+    - openshift4
+    - kubernetes
+  cloud_provider:
+    description:
+    - The kubelet's cloud provider. With C(none), C(external) or C(vsphere), no metadata
+      is asked for.
+    type: str
+    default: none
+    choices:
+    - none
+    - external
+    - aws
+    - azure
+    - gce
+    - openstack
+    - vsphere
+  name_override:
+    description:
+    - The C(--hostname-override) that the kubelet will be given. By default, the one
+      that it has, if any.
+    type: str
+  metadata_url:
+    description:
+    - The base URL of the provider's metadata, if not C(http://169.254.169.254). No
+      proxy is used for it.
+    - Falls back on the environment variable C(NODEJOIN_METADATA_URL).
+    type: str
+  names:
+    description:
+    - Names that must resolve, on the host and in its pods.
+    type: list
+    elements: raw
+    suboptions:
+      name:
+        description:
+        - The name.
+        type: str
+        required: true
+      addresses:
+        description:
+        - The IP addresses that it may lead to. By default, any.
+        type: list
+        elements: str
+  api_name:
+    description:
+    - The name or IP by which nodes reach the API. It must resolve.
+    type: str
+  public_names:
+    description:
+    - Names that should resolve, such as the console's or C(*.apps.example.com). A
+      fault is a warning.
+    type: list
+    elements: str
+  peers:
+    description:
+    - A list of what this module returned as C(host) on other hosts. A master must
+      resolve every node among them; on OpenShift 3 it must resolve etcd too, and
+      a node without C(api_name) the masters.
+    type: raw
+  inventory_name:
+    description:
+    - What the inventory calls this host.
+    type: str
+  node_ip:
+    description:
+    - The address that the kubelet and etcd will be given. By default, the kubelet's
+      setting, if it has one.
+    type: str
+  api_port:
+    description:
+    - The API's port. By default 8443 on OpenShift 3, and 6443 elsewhere.
+    type: int
+  load_balancer_port:
+    description:
+    - The port that goes with C(api_name), if it is not C(api_port).
+    type: int
+  etcd_port:
+    description:
+    - etcd's port for clients.
+    type: int
+    default: 2379
+  etcd_peer_port:
+    description:
+    - etcd's port for its peers.
+    type: int
+    default: 2380
+  cluster_domain:
+    description:
+    - The cluster's DNS domain. By default the kubelet's setting, or C(cluster.local).
+    type: str
+  resolv_conf:
+    description:
+    - The file that the kubelet will give to pods. By default its setting, or C(/etc/resolv.conf).
+    type: path
+  kubelet_version:
+    description:
+    - The version of Kubernetes to be installed, which decides the limits of a search
+      list and whether IMDSv2 will do.
+    type: str
+  https_proxy:
+    description:
+    - The proxy that the install will set. By default the task's environment is checked,
+      and then C(/etc/environment). The proxy is never contacted.
+    type: str
+  no_proxy:
+    description:
+    - The comma-separated exceptions that go with C(https_proxy).
+    type: str
+  no_proxy_generated:
+    description:
+    - Whether the installer will add the cluster's hosts to C(no_proxy).
+    type: bool
+    default: false
+  asked_at:
+    description:
+    - The controller's clock before the task, in Unix seconds, by which C(cluster_check)
+      tells skew from delay.
+    type: str
+  ignore:
+    description:
+    - Ids of findings to leave out.
+    type: list
+    elements: str
+  fail_on:
+    description:
+    - The least severity that fails the task. C(warning) includes checks that could
+      not be made.
+    type: str
+    default: error
+    choices:
+    - error
+    - warning
+    - never
+'''
+
+EXAMPLES = r'''
+- name: Check a node
+  nodejoin.openshift.host_check:
+    platform: kubernetes
+    api_name: api.example.com
+  become: true
+
+- name: Check that a master can resolve a new node
+  nodejoin.openshift.host_check:
+    roles: [master, etcd]
+    platform: openshift3
+    names:
+      - name: worker6.example.com
+        addresses: [192.0.2.16]
+  become: true
+'''
+
+RETURN = r'''
+findings:
+  description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
+    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
+    and, where it has one, a C(subject).
+  returned: always
+  type: list
+host:
+  description: 'The host as C(peers) and C(cluster_check) need it: its C(label), C(roles)
+    and C(platform); the node''s C(name); C(url_name), which OpenShift 3 puts in URLs;
+    the C(address) that the node will use, and all its C(addresses); C(clock); and,
+    for C(port_check), C(listen) and C(probe).'
+  returned: always
+  type: dict
+'''

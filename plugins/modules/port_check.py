@@ -1,0 +1,192 @@
+#!/usr/bin/python
+# Copyright: the nodejoin maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# Generated from the Go source by `make docs`. Do not edit.
+
+from __future__ import absolute_import, division, print_function
+
+__metaclass__ = type
+
+DOCUMENTATION = r'''
+module: port_check
+short_description: Prove that TCP ports are open from host to host, before any service
+  runs
+description:
+- With C(listen), it leaves a small process behind that holds the ports and answers
+  with a nonce. It exits after C(lifetime), or when a later task gives C(stop). A
+  port that its own service already holds is left alone, and is no fault.
+- With C(probe), it connects to each target. Give it the C(targets) that C(listen)
+  returned on other hosts.
+author:
+- The nodejoin maintainers
+attributes:
+  check_mode:
+    description: Can run in check mode, and then changes nothing.
+    support: full
+    details: Runs as usual, since nothing that it does lasts.
+  diff_mode:
+    description: Shows what changed, or would change, in diff mode.
+    support: none
+options:
+  listen:
+    description:
+    - Ports to hold, such as C(host.listen) from C(host_check).
+    type: list
+    elements: raw
+    suboptions:
+      port:
+        description:
+        - The TCP port.
+        type: int
+        required: true
+      service:
+        description:
+        - What the port is for, which decides the programs that may hold it.
+        type: str
+        choices:
+        - api
+        - etcd
+        - etcd-peer
+        - kubelet
+        - lb
+        - outside-lb
+      firewall:
+        description:
+        - A firewall of that host in which the installer will open the port. Its rejections
+          are then only warnings.
+        type: str
+  address:
+    description:
+    - This host's address, for C(targets). By default, that of the default route.
+    type: str
+  name:
+    description:
+    - This host's name, for C(targets). By default, its hostname.
+    type: str
+  nonce:
+    description:
+    - What the listener answers. By default, a random word.
+    type: str
+  lifetime:
+    description:
+    - How many seconds the listener lasts.
+    type: int
+    default: 120
+  probe:
+    description:
+    - Targets to connect to.
+    type: list
+    elements: raw
+    suboptions:
+      address:
+        description:
+        - An IP address or a name. It may end in C(:port).
+        type: str
+        required: true
+        aliases:
+        - host
+      port:
+        description:
+        - The TCP port.
+        type: int
+      name:
+        description:
+        - What to call that host.
+        type: str
+      service:
+        description:
+        - What the port is for. See C(roles).
+        type: str
+        choices:
+        - api
+        - etcd
+        - etcd-peer
+        - kubelet
+        - lb
+        - outside-lb
+      nonce:
+        description:
+        - The answer to expect. Without it, any connection counts as open.
+        type: str
+      firewall:
+        description:
+        - A firewall of that host in which the installer will open the port. Its rejections
+          are then only warnings.
+        type: str
+  roles:
+    description:
+    - What this host will be. Targets of services that such a host never dials are
+      left out.
+    type: list
+    elements: str
+    choices:
+    - master
+    - etcd
+    - node
+    - lb
+  timeout:
+    description:
+    - How many seconds to wait for each target. Up to 256 are tried at once.
+    type: int
+    default: 4
+  stop:
+    description:
+    - Ports whose listener should exit now. No other program is touched.
+    type: list
+    elements: int
+  ignore:
+    description:
+    - Ids of findings to leave out.
+    type: list
+    elements: str
+  fail_on:
+    description:
+    - The least severity that fails the task. C(warning) includes checks that could
+      not be made.
+    type: str
+    default: error
+    choices:
+    - error
+    - warning
+    - never
+'''
+
+EXAMPLES = r'''
+- name: Stand in for the API server
+  nodejoin.openshift.port_check:
+    listen: [{port: 6443, service: api}]
+  register: listener
+  when: inventory_hostname in groups.masters
+
+- name: Try it from every host
+  nodejoin.openshift.port_check:
+    probe: "{{ hostvars[groups.masters[0]].listener.targets }}"
+
+- name: Give the port back
+  nodejoin.openshift.port_check:
+    stop: [6443]
+  when: inventory_hostname in groups.masters
+'''
+
+RETURN = r'''
+findings:
+  description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
+    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
+    and, where it has one, a C(subject).
+  returned: always
+  type: list
+targets:
+  description: 'What other hosts should C(probe): each port that a listener or the
+    right service holds.'
+  returned: always
+  type: list
+listening:
+  description: The ports that the listener holds, for C(stop).
+  returned: always
+  type: list
+probes:
+  description: 'Each target that was tried, with its C(state): C(open), C(refused),
+    C(timed out), C(unreachable), C(unresolved), C(someone else answered) or C(failed).'
+  returned: always
+  type: list
+'''
