@@ -22,6 +22,7 @@ from ansible.errors import AnsibleActionFail
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
+from ansible.utils.unsafe_proxy import wrap_var
 from ansible.vars.clean import remove_internal_keys
 
 if sys.version_info[0] >= 3:
@@ -36,18 +37,24 @@ else:
 
     Text = type(u"")
 
-PLUGINS = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+# In an openshift-ansible checkout this file is a link, beside which Python 2 leaves a .pyc that is none.
+PLUGINS = os.path.dirname(os.path.dirname(os.path.realpath(os.path.splitext(__file__)[0] + ".py")))
+SHIPPED = os.path.join(PLUGINS, "bin")
 SOURCE = os.path.dirname(PLUGINS)
+# The drop-in has no source, and the folder around it is not ours.
+HAS_SOURCE = os.path.basename(PLUGINS) == "plugins" and os.path.isfile(os.path.join(SOURCE, "go.mod"))
 GOARCH = {"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64le", "s390x": "s390x"}
+ASK_FOR_BINARY = 'echo; echo "nodejoin-miss $(uname -sm)"'
 MISS = re.compile(r"^nodejoin-miss (\S+) (\S+)\s*$", re.MULTILINE)
 
 # The scripts are sent as one line, for the sake of login shells that cannot quote a newline.
 # What keeps the cache safe is that nobody else can write to it; the checksum only finds damage.
+# find starts from / because it fails in a working directory that the become user cannot read.
 FUNCTIONS = """
 cache="$HOME/.nodejoin-cache";
 private() {
   [ -O "$HOME" ] && [ -d "$cache" ] && [ -O "$cache" ] && [ ! -L "$cache" ] &&
-  [ -z "$(find "$HOME/." "$cache" -prune '(' -perm -020 -o -perm -002 ')' 2>&1)" ];
+  [ -z "$(cd / && find "$HOME/." "$cache" -prune '(' -perm -020 -o -perm -002 ')' 2>&1)" ];
 };
 whole() { [ -f "$1" ] && [ -O "$1" ] && [ -x "$1" ] && [ "$(cksum <"$1" 2>/dev/null)" = "$sum" ]; };
 """
@@ -55,22 +62,32 @@ whole() { [ -f "$1" ] && [ -O "$1" ] && [ -x "$1" ] && [ "$(cksum <"$1" 2>/dev/n
 RUN_CACHED = """
 case "$(uname -sm)" in %(cases)s *) name= ;; esac;
 if [ -n "$name" ] && private && whole "$cache/$name"; then %(environment)s "$cache/$name" %(arguments)s;
-else %(drain)s echo; echo "nodejoin-miss $(uname -sm)"; fi
+else %(drain)s %(ask)s; fi
 """
 
-# One older binary stays, for a run that is still using it.
+# One older binary stays, for a run that is still using it. The empty file's -x finds a noexec mount before the copy.
 STORE = """
 [ -O "$HOME" ] && mkdir -m 700 "$cache" 2>/dev/null;
 if private; then
-  find "$cache" -name '.new.*' -mmin +60 -exec rm -f '{}' + 2>/dev/null;
+  (cd "$cache" && find . -name '.new.*' -mmin +60 -exec rm -f '{}' +) 2>/dev/null;
   (cd "$cache" && ls -t | grep -v -x "$name" | tail -n +2 | while read -r old; do rm -f "./$old"; done) 2>/dev/null;
   if new=$(mktemp "$cache/.new.XXXXXX" 2>/dev/null); then
-    { cat "$binary" >"$new" && chmod 700 "$new" && whole "$new" && mv -f "$new" "$cache/$name"; } 2>/dev/null;
+    { chmod 700 "$new" && [ -x "$new" ] && cat "$binary" >"$new" && whole "$new" && mv -fT "$new" "$cache/$name"; } 2>/dev/null;
     rm -f "$new";
   fi;
   whole "$cache/$name" && binary="$cache/$name";
 fi;
 """
+
+RUN_UPLOADED = """
+if [ -x "$binary" ]; then %(environment)s "$binary" %(arguments)s; else %(drain)s echo %(noexec)s; fi
+"""
+
+NOEXEC = {
+    "failed": True,
+    "msg": "nodejoin cannot be run from Ansible's temporary folder on this host, which is probably mounted noexec, "
+    "or from ~/.nodejoin-cache. Set ansible_remote_tmp to a folder that allows programs, or use become.",
+}
 
 
 def one_line(script):
@@ -127,7 +144,7 @@ def build_folder():
 def build(arch):
     # type: (str) -> Binary
     """Builds a binary once, however many forks ask for it."""
-    if not os.path.isfile(os.path.join(SOURCE, "go.mod")):
+    if not HAS_SOURCE:
         raise AnsibleActionFail("This copy of nodejoin has no binary for %s. Make one with `make dist`." % arch)
     folder = build_folder()
     try:
@@ -146,7 +163,7 @@ def build(arch):
 def compile_into(folder, arch):
     # type: (str, str) -> None
     command = ["go", "run", "./tools/dist", "-binaries", "-arch", arch, "-out", folder]
-    environment = dict(os.environ, CGO_ENABLED="0", GOFLAGS="-trimpath -buildvcs=false", GOOS="", GOARCH="")
+    environment = dict(os.environ, CGO_ENABLED="0", GOFLAGS="-trimpath -buildvcs=false", GOWORK="off", GOOS="", GOARCH="")
     try:
         go = subprocess.Popen(command, cwd=SOURCE, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
     except OSError as error:
@@ -175,7 +192,7 @@ class ActionModule(ActionBase):
             result.update(self._run_async(args, task_vars))
             return result
 
-        use_cache = boolean(self._templar.template(task_vars.get("nodejoin_cache", True)))
+        use_cache = self._wants_cache(task_vars)
         try:
             self._update_module_args(module, args, task_vars)
             result.update(self._parse(self._deliver(json.dumps(plain(args)), use_cache)))
@@ -183,10 +200,18 @@ class ActionModule(ActionBase):
             self._remove_tmp_path(self._connection._shell.tmpdir)
         return result
 
+    def _wants_cache(self, task_vars):
+        # type: (dict[str, Any]) -> bool
+        value = self._templar.template(task_vars.get("nodejoin_cache", True))
+        try:
+            return bool(boolean(value))
+        except TypeError:
+            raise AnsibleActionFail("nodejoin_cache must be true or false, not %s." % json.dumps(plain(value)))
+
     def _run_async(self, args, task_vars):
         # type: (dict[str, Any], dict[str, Any]) -> Any
         """Hands the binary to Ansible as an ordinary module, since only Ansible's own wrapper can run one in the background."""
-        reply = self._low_level_execute_command('echo; echo "nodejoin-miss $(uname -sm)"', sudoable=False)
+        reply = self._low_level_execute_command(ASK_FOR_BINARY, sudoable=False)
         arch = self._wanted_arch(reply)
         if arch is None:
             return self._parse(reply)
@@ -198,11 +223,17 @@ class ActionModule(ActionBase):
         # type: (str, bool) -> Any
         # The setting is honoured because sudo's requiretty refuses a command that has its input piped in.
         piped = args.encode("ascii") if self._is_pipelining_enabled("new") else None
-        fields = {"environment": self._compute_environment_string(), "arguments": "-", "drain": "cat >/dev/null;"}
+        fields = {
+            "environment": self._compute_environment_string(),
+            "arguments": "-",
+            "drain": "cat >/dev/null;",
+            "ask": ASK_FOR_BINARY,
+            "noexec": quote(json.dumps(NOEXEC)),
+        }
         if piped is None:
             path = self._remote_path("args")
             self._transfer_data(path, args)
-            self._fixup_perms2([self._connection._shell.tmpdir, path])
+            self._fixup_perms2([self._connection._shell.tmpdir, path], execute=False)
             fields.update(arguments=quote(path), drain="")
 
         def run(script):
@@ -214,7 +245,7 @@ class ActionModule(ActionBase):
             cases = ["'Linux %s') %s; " % (machine, binaries[arch].variables) for machine, arch in GOARCH.items() if arch in binaries]
             return run(one_line(RUN_CACHED) % dict(fields, cases="".join(cases)))
 
-        offered = (binaries_in(os.path.join(PLUGINS, "bin")) or binaries_in(build_folder())) if use_cache else {}
+        offered = (binaries_in(SHIPPED) or binaries_in(build_folder())) if use_cache else {}
         reply = run_cached(offered)
         arch = self._wanted_arch(reply)
         if arch is None:
@@ -230,7 +261,7 @@ class ActionModule(ActionBase):
         self._transfer_file(binary.path, path)
         self._fixup_perms2([self._connection._shell.tmpdir, path])
         store = one_line(STORE) if use_cache else ""
-        return run('binary=%s; %s %s %s "$binary" %s' % (quote(path), binary.variables, store, fields["environment"], fields["arguments"]))
+        return run("binary=%s; %s %s %s" % (quote(path), binary.variables, store, one_line(RUN_UPLOADED) % fields))
 
     def _remote_path(self, name):
         # type: (str) -> Any
@@ -252,12 +283,14 @@ class ActionModule(ActionBase):
     @staticmethod
     def _binary_for(arch):
         # type: (str) -> Binary
-        return binaries_in(os.path.join(PLUGINS, "bin")).get(arch) or build(arch)
+        return binaries_in(SHIPPED).get(arch) or build(arch)
 
     def _parse(self, reply):
         # type: (dict[str, Any]) -> Any
         parse = self._parse_returned_data
-        # Since 2.19 it wants to be told how the module writes JSON.
-        data = parse(reply, "legacy") if parse.__code__.co_argcount > 2 else parse(reply)
+        # Since 2.19 it wants to be told how the module writes JSON, and trusts no text as a template.
+        modern = parse.__code__.co_argcount > 2
+        data = parse(reply, "legacy") if modern else parse(reply)
         remove_internal_keys(data)
-        return data
+        # Before that, a fact that is not marked here can be evaluated as a template when a playbook reads it.
+        return data if modern else wrap_var(data)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path"
@@ -13,14 +14,21 @@ import (
 	"time"
 )
 
+var epoch = time.Unix(1e9, 0)
+
+// timeOf stands in for a file's time. One time for all would hide an upgrade from rsync and from Python 2's .pyc check.
+func timeOf(data []byte) time.Time {
+	return epoch.Add(time.Duration(crc32.ChecksumIEEE(data)>>4) * time.Second)
+}
+
 // Archive returns dir as a gzipped tar, with its contents under prefix. Hard links stay links.
 func Archive(dir, prefix string) ([]byte, error) {
 	var out bytes.Buffer
 	zipped := gzip.NewWriter(&out)
 	archive := tar.NewWriter(zipped)
 	type stored struct {
-		name string
-		info fs.FileInfo
+		header *tar.Header
+		info   fs.FileInfo
 	}
 	var files []stored
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
@@ -31,19 +39,19 @@ func Archive(dir, prefix string) ([]byte, error) {
 		if err != nil {
 			return err
 		}
-		header := &tar.Header{Name: path.Join(prefix, name), Mode: int64(info.Mode().Perm()), ModTime: time.Unix(1e9, 0)}
+		header := &tar.Header{Name: path.Join(prefix, name), Mode: int64(info.Mode().Perm()), ModTime: epoch}
 		var data []byte
 		switch twin := slices.IndexFunc(files, func(s stored) bool { return os.SameFile(s.info, info) }); {
 		case entry.IsDir():
 			header.Typeflag, header.Name, header.Mode = tar.TypeDir, header.Name+"/", 0o755
 		case twin >= 0:
-			header.Typeflag, header.Linkname = tar.TypeLink, files[twin].name
+			header.Typeflag, header.Linkname, header.ModTime = tar.TypeLink, files[twin].header.Name, files[twin].header.ModTime
 		default:
 			if data, err = os.ReadFile(filepath.Join(dir, name)); err != nil {
 				return err
 			}
-			header.Typeflag, header.Size = tar.TypeReg, int64(len(data))
-			files = append(files, stored{header.Name, info})
+			header.Typeflag, header.Size, header.ModTime = tar.TypeReg, int64(len(data)), timeOf(data)
+			files = append(files, stored{header, info})
 		}
 		if err := archive.WriteHeader(header); err != nil {
 			return err

@@ -51,7 +51,7 @@ func WriteIndex(dir string) error {
 	}
 	// A plugin may be reading it.
 	draft := filepath.Join(dir, "index.new")
-	if err := os.WriteFile(draft, []byte(index.String()), 0o644); err != nil {
+	if err := writeFile(draft, []byte(index.String()), 0o644); err != nil {
 		return err
 	}
 	return os.Rename(draft, filepath.Join(dir, "index"))

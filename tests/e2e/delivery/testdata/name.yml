@@ -1,0 +1,11 @@
+---
+- name: Run a module once
+  hosts: all
+  gather_facts: false
+  tasks:
+    - name: Predict the name
+      node_name_facts:
+
+    - name: It is this host's
+      assert:
+        that: nodejoin_node.name == kernel_name
