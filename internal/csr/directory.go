@@ -14,8 +14,8 @@ const lastOldKubelet = 11
 // directory knows whose names and addresses are whose. Its keys are canonical.
 type directory struct {
 	oldKubelets bool
-	// api holds the addresses at which the API is reached, and apiCertificate what its certificate covers.
-	api, apiCertificate []string
+	// The API is dialled at apiDialled, is served from apiEndpoints, and has a certificate for apiCertificate.
+	apiDialled, apiEndpoints, apiCertificate []string
 	// expected holds each expected node's name and primary IP, which are its own before it registers.
 	expected claims
 	nodes    claims
@@ -23,12 +23,9 @@ type directory struct {
 }
 
 func newDirectory(server kube.Server, endpoints []string, expected []Node) *directory {
-	d := &directory{oldKubelets: server.Minor <= lastOldKubelet}
-	for _, address := range slices.Concat(server.Addresses, endpoints) {
-		d.api = append(d.api, canonical(address))
-	}
-	for _, name := range server.CertificateNames {
-		d.apiCertificate = append(d.apiCertificate, canonical(name))
+	d := &directory{
+		oldKubelets: server.Minor <= lastOldKubelet,
+		apiDialled:  canonicalAll(server.Addresses), apiEndpoints: canonicalAll(endpoints), apiCertificate: canonicalAll(server.CertificateNames),
 	}
 	for _, n := range expected {
 		d.expected.set(n.Name, n.Name, n.primaryIP())
@@ -108,9 +105,14 @@ func (d *directory) service(address, node string) string {
 	return ""
 }
 
-// belongsToAPI leaves the certificate out where it names node: that node is a master, and those names are its own.
 func (d *directory) belongsToAPI(address, node string) bool {
-	return slices.Contains(d.api, address) || slices.Contains(d.apiCertificate, address) && !slices.Contains(d.apiCertificate, node)
+	dialled, endpoint := slices.Contains(d.apiDialled, address), slices.Contains(d.apiEndpoints, address)
+	// A node that the certificate names is a master and holds its key. What else it covers is that master's own,
+	// but for a load balancer: an address that is dialled and is no endpoint.
+	if slices.Contains(d.apiCertificate, address) {
+		return !slices.Contains(d.apiCertificate, node) || dialled && !endpoint
+	}
+	return dialled || endpoint
 }
 
 // claims is a two-way index of owners and their addresses. The zero value is empty.
@@ -121,12 +123,7 @@ type claims struct {
 
 // set replaces an owner's addresses, and reports whether they changed.
 func (c *claims) set(owner string, addresses ...string) bool {
-	var keys []string
-	for _, address := range addresses {
-		if address != "" {
-			keys = append(keys, canonical(address))
-		}
-	}
+	keys := slices.DeleteFunc(canonicalAll(addresses), func(key string) bool { return key == "" })
 	slices.Sort(keys)
 	keys = slices.Compact(keys)
 	if slices.Equal(keys, c.byOwner[owner]) {

@@ -44,10 +44,7 @@ func normalize(nodes []Node) ([]Node, []finding.Finding) {
 	position := map[string]int{}
 	for i, n := range nodes {
 		name := strings.ToLower(strings.TrimSpace(n.Name))
-		normal[i] = Node{Name: name, KubeletStarted: n.KubeletStarted}
-		for _, address := range n.Addresses {
-			normal[i].Addresses = append(normal[i].Addresses, canonical(address))
-		}
+		normal[i] = Node{Name: name, Addresses: canonicalAll(n.Addresses), KubeletStarted: n.KubeletStarted}
 		if !nodename.Valid(name) {
 			faults = append(faults, badList.New(name,
 				fmt.Sprintf("%.300q cannot be a node's name, which is at most 253 letters, digits, hyphens and dots, with no empty label.", n.Name),

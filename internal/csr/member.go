@@ -124,7 +124,8 @@ func (m *member) livenessSince(arrived time.Time, canProbe bool) liveness {
 		return answering
 	case m.probe.began.Before(arrived):
 		return unprobed
-	case m.probe.outcome == probeUnreachable:
+	// Since 1.14, a reinstalled kubelet opens its port while it still has no certificate at all.
+	case m.probe.outcome == probeUnreachable, m.probe.outcome == probeNoCertificate:
 		return silent
 	}
 	return answering

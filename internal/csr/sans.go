@@ -104,6 +104,14 @@ func canonical(address string) string {
 	return strings.TrimSuffix(strings.ToLower(address), ".")
 }
 
+func canonicalAll(addresses []string) []string {
+	keys := make([]string, len(addresses))
+	for i, address := range addresses {
+		keys[i] = canonical(address)
+	}
+	return keys
+}
+
 func isIP(address string) bool {
 	_, err := netip.ParseAddr(address)
 	return err == nil
