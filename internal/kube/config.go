@@ -136,7 +136,7 @@ func withoutContent(err error) string {
 	if duplicate := regexp.MustCompile(`duplicate name "[^"]*"`).FindString(text); duplicate != "" {
 		return duplicate
 	}
-	if i := strings.IndexAny(text, "`{["); i >= 0 {
+	if i := strings.IndexAny(text, "`'{["); i >= 0 {
 		return text[:i] + "..."
 	}
 	return text

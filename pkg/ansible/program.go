@@ -44,11 +44,7 @@ func (p Program) Main(argv []string, stdin io.Reader, stdout, stderr io.Writer) 
 		return p.byHand(ctx, argv, stdout, stderr)
 	}
 	task := &Task{}
-	result := p.serve(ctx, task, argv, stdin)
-	if _, err := stdout.Write(task.reply(result)); err != nil || result.Failed {
-		return exitFailed
-	}
-	return exitOK
+	return task.reply(stdout, p.serve(ctx, task, argv, stdin))
 }
 
 func (p Program) calledByAnsible(argv []string) bool {

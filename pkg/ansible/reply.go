@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -12,8 +13,8 @@ import (
 
 const masked = "********"
 
-// reply renders the one JSON object that Ansible reads.
-func (t *Task) reply(r Result) []byte {
+// reply writes the one JSON object that Ansible reads, and returns the exit code.
+func (t *Task) reply(w io.Writer, r Result) int {
 	out := maps.Clone(r.Values)
 	if out == nil {
 		out = map[string]any{}
@@ -43,9 +44,12 @@ func (t *Task) reply(r Result) []byte {
 		data, err = t.maskJSON(data)
 	}
 	if err != nil {
-		return t.reply(Result{Changed: r.Changed, Failed: true, Msg: fmt.Sprintf("cannot encode the result: %v", err)})
+		return t.reply(w, Result{Changed: r.Changed, Failed: true, Msg: fmt.Sprintf("cannot encode the result: %v", err)})
 	}
-	return append(data, '\n')
+	if _, err := w.Write(append(data, '\n')); err != nil || r.Failed {
+		return exitFailed
+	}
+	return exitOK
 }
 
 func (t *Task) plainWarnings() []string {

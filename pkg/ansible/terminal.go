@@ -59,7 +59,7 @@ func (p Program) byHand(ctx context.Context, argv []string, stdout, stderr io.Wr
 	task := &Task{CheckMode: c.check, diff: c.diff, progress: func(line string) { fmt.Fprintln(stderr, line) }}
 	switch {
 	case err != nil && c.json:
-		_, _ = stdout.Write(task.reply(failure(err)))
+		task.reply(stdout, failure(err))
 		return exitUsage
 	case err != nil:
 		fmt.Fprintf(stderr, "%s\nTry `%s --help`.\n", plain(err.Error()), p.Name)
@@ -80,10 +80,9 @@ func (p Program) byHand(ctx context.Context, argv []string, stdout, stderr io.Wr
 
 	result := p.call(ctx, task, m, c.args)
 	if c.json || !result.Failed && len(result.Text) == 0 && result.Msg == "" {
-		_, _ = stdout.Write(task.reply(result))
-	} else {
-		task.show(result, stdout, stderr)
+		return task.reply(stdout, result)
 	}
+	task.show(result, stdout, stderr)
 	if result.Failed {
 		return exitFailed
 	}

@@ -1,0 +1,65 @@
+package finding
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	cause   = Define(Kind{ID: "name.cause", Severity: Error, Meaning: "A cause.", Explains: []string{"dns.symptom"}})
+	symptom = Define(Kind{ID: "dns.symptom", Severity: Error, Meaning: "A symptom."})
+)
+
+func of(k Kind, subject string, hosts ...string) Finding {
+	f := k.New(subject, "Summary.", "Fix.")
+	f.Hosts = hosts
+	return f
+}
+
+func TestACauseHidesOnlyItsOwnSymptoms(t *testing.T) {
+	for name, c := range map[string]struct {
+		cause, symptom Finding
+		hidden         bool
+	}{
+		"same subject":    {of(cause, "a"), of(symptom, "a"), true},
+		"whole host":      {of(cause, ""), of(symptom, "a"), true},
+		"another subject": {of(cause, "b"), of(symptom, "a"), false},
+		"a mere warning":  {of(cause, "a").As(Warning), of(symptom, "a"), false},
+		"on every host":   {of(cause, "a", "x", "y"), of(symptom, "a", "y"), true},
+		"on some hosts":   {of(cause, "a", "x"), of(symptom, "a", "x", "y"), false},
+	} {
+		assert.Equal(t, c.hidden, len(Rank([]Finding{c.symptom, c.cause})) == 1, name)
+	}
+}
+
+func TestAnIgnoredCauseHidesNothing(t *testing.T) {
+	assert.Equal(t, []Finding{of(symptom, "a")}, Rank([]Finding{of(symptom, "a"), of(cause, "a")}, cause.ID))
+}
+
+func TestErrorsComeFirstAndCausesBeforeEffects(t *testing.T) {
+	want := []Finding{of(cause, "a"), of(symptom, "b"), of(cause, "c").As(Warning), of(cause, "d").As(Unknown)}
+	assert.Equal(t, want, Rank([]Finding{want[3], want[2], want[1], want[0]}))
+	assert.Equal(t, "2 errors, 1 warning, 1 not checked", Tally(want))
+}
+
+func TestAFindingIsBoundedAndInert(t *testing.T) {
+	f := cause.New("", "{{{ x }} {% y %}\x1b[2J\n\u202e", strings.Repeat("x", 5000), strings.Split(strings.Repeat("e", 30), "")...)
+	f.Hosts = strings.Split("abcdefg", "")
+	lines := f.Lines()
+	assert.Equal(t, "ERROR name.cause on a, b, c, d and 3 more", lines[0])
+	assert.Equal(t, `  { { { x }} { % y %}\x1b[2J\n\u202e`, lines[1])
+	assert.Equal(t, "  | and 20 more", lines[len(lines)-2])
+	assert.Len(t, f.Fix, maxLine+len("..."))
+}
+
+func TestAShellWordReachesTheCommandAsItIs(t *testing.T) {
+	for _, text := range []string{"a.example.com", "", "it's $(echo x) `echo y` \"z\" *"} {
+		out, err := exec.Command("sh", "-c", "printf '[%s]' "+ShellWord(text)).Output()
+		require.NoError(t, err)
+		assert.Equal(t, "["+text+"]", string(out))
+	}
+}

@@ -1,0 +1,58 @@
+package kube
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func clientOf(t *testing.T, handler http.HandlerFunc) *Client {
+	server := httptest.NewTLSServer(handler)
+	t.Cleanup(server.Close)
+	client, err := Connect(Options{Host: server.URL, APIKey: "s3cret", Verify: new(false)})
+	require.NoError(t, err)
+	return client
+}
+
+func TestARedirectIsNotFollowed(t *testing.T) {
+	client := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+		assert.Equal(t, "/first", r.URL.Path)
+		http.Redirect(w, r, "/second", http.StatusFound)
+	})
+	_, err := client.Text(t.Context(), "/first")
+	assert.Equal(t, http.StatusFound, Code(err))
+}
+
+func TestAnEndlessReplyEndsTheWatch(t *testing.T) {
+	client := clientOf(t, func(w http.ResponseWriter, _ *http.Request) {
+		for chunk := strings.Repeat(" ", 1<<20); ; {
+			if _, err := io.WriteString(w, chunk); err != nil {
+				return
+			}
+		}
+	})
+	assert.ErrorIs(t, Watch(t.Context(), client, "/nodes", nil, func(Event[Node]) {}), errTooLarge)
+}
+
+func TestWhatVanishesDuringAnOutageIsReportedDeleted(t *testing.T) {
+	replies := make(chan string, 5)
+	replies <- `{"items":[]}`
+	replies <- `{"metadata":{"resourceVersion":"1"},"items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"}}]}`
+	replies <- `{"type":"ERROR","object":{"code":410}}`
+	replies <- `{"metadata":{"resourceVersion":"2"},"items":[{"metadata":{"name":"b"}}]}`
+	replies <- `{"type":"ERROR","object":{"code":403}}`
+	client := clientOf(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, <-replies) })
+
+	var got []string
+	err := Watch(t.Context(), client, "/nodes", nil, func(e Event[Node]) {
+		got = append(got, map[EventType]string{Changed: "+", Deleted: "-", Synced: "synced", Lost: "lost"}[e.Type]+e.Key)
+	})
+
+	assert.Equal(t, http.StatusForbidden, Code(err))
+	assert.Equal(t, []string{"lost", "+a", "+b", "synced", "lost", "+b", "-a", "synced"}, got)
+}
