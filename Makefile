@@ -5,13 +5,73 @@ export NODEJOIN_TOOLS ?= $(CURDIR)/.tools
 
 ARCHES ?= amd64 arm64 ppc64le s390x
 
-.PHONY: dist docs
+.PHONY: help demo join dist docs test test-race lint bench have-go
 
-dist:
+help:
+	@echo 'make demo                 join three test hosts to a real control plane, on this machine'
+	@echo 'make join INVENTORY=FILE  join your own hosts; ARGS="..." goes to ansible-playbook'
+	@echo 'make dist                 build the collection and the drop-in into dist/'
+	@echo 'make install-dropin DEST=CHECKOUT, make uninstall-dropin DEST=CHECKOUT'
+	@echo 'make test                 run the linters and every test'
+	@echo 'make test-race            run the fault tests against a binary built with -race'
+	@echo 'make test-upstream OPENSHIFT_ANSIBLE=CHECKOUT'
+	@echo 'make bench                measure; OPENSHIFT_ANSIBLE=CHECKOUT compares with release-3.11'
+	@echo 'make docs                 write the generated pages and module stubs'
+
+have-go:
+	@command -v go >/dev/null || { echo 'This needs Go 1.26 or later on PATH.' >&2; exit 1; }
+
+demo: have-go
+	@scripts/install-tools etcd kubernetes-1.34 ansible-2.20
+	@echo 'Building. The first time, this takes a few minutes.'
+	@go run ./tests/demo
+
+# The collection gets this machine's binary, and its action plugin builds any other that a host needs.
+join: have-go
+	$(if $(value INVENTORY),,$(error Name the inventory: make join INVENTORY=<file>))
+	@test -e "$$INVENTORY" || { echo "There is no inventory at $$INVENTORY." >&2; exit 1; }
+	@scripts/install-tools ansible-2.20
+	@go run ./tools/dist -arch amd64 -out .build/join >/dev/null
+	@ANSIBLE_COLLECTIONS_PATH="$(CURDIR)/.build/join/collections" ANSIBLE_CALLBACK_RESULT_FORMAT=yaml ANSIBLE_DISPLAY_SKIPPED_HOSTS=false \
+		"$$NODEJOIN_TOOLS/ansible-2.20/bin/ansible-playbook" -i "$$INVENTORY" $(ARGS) nodejoin.openshift.join
+
+dist: have-go
 	go run ./tools/dist -arch "$(ARCHES)"
 
-docs:
+docs: have-go
 	go test ./modules -count=1 -run TestGeneratedFilesAreCurrent -update
+
+# sshd and real kubelets need the machine's own root.
+ifneq ($(shell id -u),0)
+NEEDS_ROOT := /tests/e2e/delivery|/tests/e2e/wait|/tests/lab/realkubelet
+TEST_FLAGS := -skip SSH
+endif
+
+# The tests mostly wait, so more of them run at once than there are cores.
+test: have-go
+	scripts/install-tools all
+	$(MAKE) --no-print-directory lint
+	go test -count=1 -p 2 -parallel 8 -timeout 15m $(TEST_FLAGS) $$(go list ./... $(if $(NEEDS_ROOT),| grep -Ev '$(NEEDS_ROOT)'))
+	@$(if $(NEEDS_ROOT),echo 'NOT RUN because they need root: the tests with sshd and with real kubelets.')
+
+test-race: have-go
+	scripts/install-tools all
+	CGO_ENABLED=1 go build -race -o .build/race/nodejoin ./modules
+	CGO_ENABLED=1 NODEJOIN_BINARY="$(CURDIR)/.build/race/nodejoin" go test -race -count=1 -p 2 -parallel 8 -timeout 30m $(RACE_PACKAGES)
+
+RACE_PACKAGES ?= ./pkg/... ./internal/... ./modules ./tests/e2e/join
+
+lint: have-go
+	scripts/install-tools lint
+	go vet ./pkg/... ./internal/... ./modules ./tools/...
+	"$$NODEJOIN_TOOLS/lint/bin/golangci-lint" run --build-tags upstream
+	scripts/lint-ansible
+
+bench: have-go
+	@scripts/install-tools etcd kubernetes-1.34 kubernetes-1.9 ansible-2.20 ansible-2.9 openssh
+	@go run ./tests/bench $(if $(value OPENSHIFT_ANSIBLE),-upstream "$$(cd "$$OPENSHIFT_ANSIBLE" && pwd)") $(ARGS)
+	@echo
+	@go test ./modules -run '^$$' -bench BenchmarkClusterCheck2000 -benchtime 5x
 
 .PHONY: install-dropin uninstall-dropin test-upstream
 
