@@ -117,13 +117,26 @@ func (r *kubeletReader) environment(files []string) []assignment {
 	for _, file := range files {
 		text, _ := r.read(file)
 		for _, a := range assignments(file, text) {
-			if n := len(a.value); n >= 2 && a.value[0] == a.value[n-1] && strings.ContainsAny(a.value[:1], `"'`) {
-				a.value = strings.ReplaceAll(a.value[1:n-1], `\"`, `"`)
-			}
+			a.value = unquote(a.value)
 			all = append(all, a)
 		}
 	}
 	return all
+}
+
+// unquote drops the quotes around a value, and whatever follows them, such as a comment.
+func unquote(value string) string {
+	if value == "" || value[0] != '"' && value[0] != '\'' {
+		return value
+	}
+	for i := 1; i < len(value); i++ {
+		if value[i] == '\\' {
+			i++
+		} else if value[i] == value[0] {
+			return strings.ReplaceAll(value[1:i], `\"`, `"`)
+		}
+	}
+	return value
 }
 
 func (r *kubeletReader) looseEnvironment() []word {

@@ -97,6 +97,10 @@ var kubeletLayouts = map[string]struct {
 		files: files{"/etc/sysconfig/kubelet": "KUBELET_EXTRA_ARGS='--hostname-override=\"quoted\"'\n"},
 		want:  map[string]string{"hostname-override": "/etc/sysconfig/kubelet:1: --hostname-override=quoted"},
 	},
+	"a comment after the quotes": {
+		files: files{"/etc/sysconfig/kubelet": `A="--hostname-override=\"w1\" --v=2" # not --hostname-override=w2`},
+		want:  map[string]string{"hostname-override": "/etc/sysconfig/kubelet:1: --hostname-override=w1"},
+	},
 	"a running kubelet beats every file": {
 		files:   files{"/etc/sysconfig/kubelet": "A=--hostname-override=stale", "/k.yaml": "resolvConf: /a\nport: 1\n", "/k.d/1.conf": "port: 2\n"},
 		running: []string{"/usr/bin/kubelet", "--config", "/k.yaml", "--config-dir=/k.d", "--rotate-server-certificates", "--resolv-conf=/b"},

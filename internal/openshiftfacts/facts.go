@@ -80,6 +80,7 @@ func Run(ctx context.Context, m host.Machine, c Call) (Outcome, error) {
 	})
 	out := Outcome{Changed: saved.changed}
 	if err != nil {
+		out.Warnings = saved.warnings
 		return out, err
 	}
 	warn = append(append(warn, saved.warnings...), next.warnings...)

@@ -136,6 +136,11 @@ func TestAHostWithNoAddressFailsBeforeWriting(t *testing.T) {
 	_, err := Run(t.Context(), m, Call{Role: "node", Facts: dict{}})
 	require.ErrorContains(t, err, "no address for common.ip")
 	assert.NoFileExists(t, m.Path(Path))
+
+	hosttest.Write(t, m, Path, `{"common": {"ip": "192.0.2.1"},}`)
+	out, err := Run(t.Context(), m, Call{})
+	require.Error(t, err)
+	assert.Contains(t, fmt.Sprint(out.Warnings), "not valid JSON: line 1")
 }
 
 func TestNodeNameReadsOnlyThePinnedName(t *testing.T) {

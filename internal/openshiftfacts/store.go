@@ -127,7 +127,7 @@ func saveOnce(path string, attrs attributes, dryRun bool, edit func(dict) (chang
 	file := load(path)
 	next, err := edit(file.facts)
 	if err != nil {
-		return saved{}, err
+		return saved{warnings: file.warnings(change{}, "", dryRun)}, err
 	}
 	result := saved{before: file.facts}
 	rewrite := !equal(next.facts, file.facts)
@@ -136,7 +136,6 @@ func saveOnce(path string, attrs attributes, dryRun bool, edit func(dict) (chang
 		// Named by content, so that reruns do not pile up copies. Ansible would load a name that ends in .fact.
 		backup = fmt.Sprintf("%s.%.4x.bak", path, sha256.Sum256(file.raw))
 	}
-	result.warnings = file.warnings(next, backup, dryRun)
 	switch {
 	case !rewrite:
 		result.changed, err = attrs.apply(path, dryRun)
@@ -152,9 +151,10 @@ func saveOnce(path string, attrs attributes, dryRun bool, edit func(dict) (chang
 		}
 	}
 	if err != nil {
-		err = fmt.Errorf("cannot write %s: %w", Path, err)
+		return result, fmt.Errorf("cannot write %s: %w", Path, err)
 	}
-	return result, err
+	result.warnings = file.warnings(next, backup, dryRun)
+	return result, nil
 }
 
 func (f storedFile) warnings(next change, backup string, dryRun bool) (warn warnings) {
