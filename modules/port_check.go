@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
-	"nodejoin/internal/portprobe"
 	"nodejoin/internal/preflight"
 	"nodejoin/pkg/ansible"
 )
@@ -64,9 +64,7 @@ func portCheck(machine host.Machine) ansible.Module {
 				if err := o.validate(); err != nil {
 					return ansible.Result{}, err
 				}
-				for _, port := range o.stop {
-					portprobe.Stop(ctx, port)
-				}
+				early := preflight.Stop(ctx, o.stop)
 				targets, findings, err := o.startListener(ctx, machine)
 				if err != nil {
 					return ansible.Result{}, err
@@ -75,7 +73,7 @@ func portCheck(machine host.Machine) ansible.Module {
 				if ctx.Err() != nil {
 					return ansible.Result{}, ctx.Err()
 				}
-				result := verdict.verdict(task, append(findings, preflight.JudgePaths(paths)...))
+				result := verdict.verdict(task, slices.Concat(early, findings, preflight.JudgePaths(paths)))
 				var lines []string
 				listening := []int{}
 				for _, t := range targets {

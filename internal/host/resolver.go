@@ -51,6 +51,9 @@ func (m Machine) NSSHosts() (hosts Line) {
 	return hosts
 }
 
+// CRLF is the mildest answer of ForeignEncoding.
+const CRLF = "CRLF line ends"
+
 // ForeignEncoding says how a file is saved, if that is in a way that ReadText forgives and libc may not.
 func (m Machine) ForeignEncoding(name string) string {
 	if _, err := m.ReadText(name); err != nil {
@@ -63,7 +66,7 @@ func (m Machine) ForeignEncoding(name string) string {
 	case bytes.HasPrefix(raw, []byte("\ufeff")):
 		return "a byte-order mark"
 	case bytes.Contains(raw, []byte("\r\n")):
-		return "CRLF line ends"
+		return CRLF
 	case bytes.IndexByte(raw, '\r') >= 0:
 		return "CR line ends"
 	}

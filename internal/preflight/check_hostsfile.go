@@ -144,10 +144,16 @@ func foreignEncodings(f *Facts) []finding.Finding {
 	var found []finding.Finding
 	for _, path := range slices.Sorted(maps.Keys(f.encodings)) {
 		// libc takes a CR in the hosts file for a space.
-		if how := f.encodings[path]; how != "" && (path != host.HostsPath || !strings.HasPrefix(how, "CRLF")) {
+		if how := f.encodings[path]; how != "" && (path != host.HostsPath || how != host.CRLF) {
+			var evidence []string
+			if i := slices.IndexFunc(f.lookups, func(l lookup) bool {
+				return l.system.Known && len(l.system.Addresses) == 0 && len(l.addresses()) > 0
+			}); i >= 0 {
+				evidence = append(f.lookups[i].source(), fmt.Sprintf("getent ahosts %s: nothing", f.lookups[i].name))
+			}
 			found = append(found, foreignEncoding.New(path,
 				fmt.Sprintf("%s is saved with %s, so the C library may pass over its lines.", path, how),
-				"Save it as plain ASCII with LF line ends."))
+				"Save it as plain ASCII with LF line ends.", evidence...))
 		}
 	}
 	return found

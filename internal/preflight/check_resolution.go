@@ -166,6 +166,10 @@ func (f *Facts) systemFault(l lookup) []finding.Finding {
 	}
 	fix := "Put `files dns` first on the hosts line of /etc/nsswitch.conf, or repair the source before them (systemd-resolved, nscd, sssd)."
 	if how := f.encodings[file]; how != "" && len(got) == 0 {
+		if how == host.CRLF && file == resolvPath {
+			// The cluster's Go programs do read such a file, so foreignEncodings warns of it instead.
+			return nil
+		}
 		fix = fmt.Sprintf("Save %s as plain ASCII with LF line ends: it has %s.", file, how)
 	}
 	return one(systemDiffers.New(l.name,

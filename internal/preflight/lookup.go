@@ -18,7 +18,7 @@ import (
 const (
 	// dnsBudget bounds a run against servers that answer some names and drop others.
 	dnsBudget = 30 * time.Second
-	// getentBudget keeps a host with dead servers, where `hostname -f` has taken 6 s, under 10 s.
+	// getentBudget keeps a host with a dead server, where `hostname -f` has taken 6 s, under 10 s.
 	getentBudget = 2500 * time.Millisecond
 	// getentSample is how many names that do resolve are also put to libc, at a process each.
 	getentSample  = 16
@@ -183,6 +183,10 @@ func (f *Facts) resolve(ctx context.Context, m host.Machine, dns resolver) {
 	}
 	group, inner := parallel.NewGroup(bounded)
 	group.Go(func() {
+		if len(f.servers) > 0 && !slices.ContainsFunc(f.servers, func(a dnsprobe.Answer) bool { return a.Status != dnsprobe.Timeout }) {
+			// libc would only wait for the same servers.
+			return
+		}
 		ctx, cancel := context.WithTimeout(inner, getentBudget)
 		defer cancel()
 		parallel.Map(ctx, getentAtOnce, append(sample, unresolved...), func(ctx context.Context, l *lookup) struct{} {

@@ -39,6 +39,10 @@ var (
 		ID: "port.cannot_listen", Severity: finding.Unknown,
 		Meaning: "A port could not be opened for the check, as one below 1024 cannot without root, so the path to it was not tested.",
 	})
+	listenerGone = finding.Define(finding.Kind{
+		ID: "port.listener_gone", Severity: finding.Unknown,
+		Meaning: "The listener had exited before it was told to, so other hosts may have been refused by nothing but its absence.",
+	})
 )
 
 const probesAtOnce = 256
@@ -103,6 +107,19 @@ func Listen(ctx context.Context, m host.Machine, self Target, ports []Port, life
 		return targets, found, nil
 	}
 	return targets, found, portprobe.Detach(listeners, self.Nonce, lifetime)
+}
+
+// Stop ends the listener that holds the ports.
+func Stop(ctx context.Context, ports []int) []finding.Finding {
+	stopped := len(ports) == 0
+	for _, port := range ports {
+		stopped = portprobe.Stop(ctx, port) || stopped
+	}
+	if stopped {
+		return nil
+	}
+	return one(listenerGone.New("", "The listener was gone before the check ended, so a refused connection to this host proves nothing.",
+		"Give it a longer lifetime (nodejoin_listen_seconds), and check that logind's KillUserProcesses is off."))
 }
 
 // liveService aims at the address that the service is bound to. One that is only on loopback has no path to test.

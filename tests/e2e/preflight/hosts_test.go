@@ -1,0 +1,111 @@
+package preflight
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"nodejoin/tests/lab"
+	"nodejoin/tests/lab/dnsmock"
+)
+
+func TestIPv6OnlyHostsPass(t *testing.T) {
+	s := newSite(t)
+	s.server = lab.NewAddress6(t)
+	lab.ServeDNSAt(t, s.server, s.dns)
+	master := s.adopt(lab.NewHost(t, lab.HostOptions{Hostname: "master1.example.com", IPv6Only: true}))
+	node := s.adopt(lab.NewHost(t, lab.HostOptions{Hostname: "worker1.example.com", IPv6Only: true}))
+	s.record("master1.example.com AAAA %s", master.Address)
+	s.record("worker1.example.com AAAA %s", node.Address)
+
+	checked := s.check(node, nil).has()
+	s.compare(checked, s.check(master, lab.Object{"roles": "master", "peers": []any{checked.Get("host")}}).has()).has()
+	s.probe(node, s.listen(master, "api", 6443).Get("targets")).has()
+}
+
+// The C library's own answer is the expected one.
+func TestHostsFilesAreReadAsLibcReadsThem(t *testing.T) {
+	s := newSite(t)
+	h := s.host("worker1.example.com")
+	h.WriteFile(t, "/etc/hosts", "192.0.2.1\tcrlf.test\r\n  192.0.2.2  UPPER.Test # comment.test\n#192.0.2.3 out.test\n"+
+		"192.0.2.4 dotted.test.\n192.0.2.5 glued.test#x\n192.0.2.256 bad.test\n192.0.2.7 last.test")
+	var resolved []string
+	for _, name := range strings.Fields("crlf.test upper.test comment.test out.test dotted.test glued.test bad.test last.test") {
+		libc := h.Command("getent", "ahosts", name).Run() == nil
+		// Without a PATH there is no getent to lean on.
+		assert.Equal(t, libc, !h.RunModule(t, "host_check", lab.Object{"names": name}, "PATH=/nonexistent").Bool("failed"), name)
+		if libc {
+			resolved = append(resolved, name)
+		}
+	}
+	assert.Equal(t, []string{"crlf.test", "upper.test", "glued.test", "last.test"}, resolved)
+}
+
+func TestStockDebianFilesAndAnUntidyResolvConfGetNoError(t *testing.T) {
+	s := newSite(t)
+	h := s.host("worker1.example.com")
+	h.WriteFile(t, "/etc/resolv.conf", fmt.Sprintf("; generated\nsearch\tExample.COM.\nnameserver\t%s # ours\noptions edns0\n", s.server))
+	s.check(h, lab.Object{"names": "worker1"}).has()
+
+	h.SetHostname(t, "worker1")
+	h.WriteFile(t, "/etc/hosts", localhosts+"127.0.1.1\tworker1.example.com\tworker1\n")
+	s.check(h, lab.Object{"roles": "master,etcd"}).has("warning name.fqdn_differs", "warning hosts.loopback")
+}
+
+func TestAResolvConfWithCRLFGetsNoError(t *testing.T) {
+	s := newSite(t)
+	h := s.host("worker1.example.com")
+	h.WriteFile(t, "/etc/resolv.conf", fmt.Sprintf("search example.com\r\nnameserver %s\r\n", s.server))
+	s.check(h, nil).has("warning host.file_encoding")
+}
+
+func TestDeadNameServersAreOneFinding(t *testing.T) {
+	s := newSite(t)
+	h := s.host("worker1.example.com")
+	s.dns.SetMode(dnsmock.Drop)
+	h.WriteFile(t, "/etc/resolv.conf", deadServers(t, s.dns))
+	s.check(h, lab.Object{"names": "a.test,b.test"}).has("error dns.server_down").says("timed out")
+}
+
+func deadServers(t lab.T, dead *dnsmock.Server) string {
+	text := "search a.test b.test c.test\n"
+	for _, server := range []netip.Addr{lab.ServeDNS(t, dead), lab.ServeDNS(t, dead), lab.ServeDNS(t, dead)} {
+		text += fmt.Sprintf("nameserver %s\n", server)
+	}
+	return text
+}
+
+func BenchmarkHostCheckWithDeadNameServers(b *testing.B) {
+	dead, h := dnsmock.New(), lab.NewHost(b, lab.HostOptions{})
+	dead.SetMode(dnsmock.Drop)
+	h.WriteFile(b, "/etc/hosts", localhosts)
+	h.WriteFile(b, "/etc/resolv.conf", deadServers(b, dead))
+	var names []string
+	for i := range 2000 {
+		names = append(names, fmt.Sprintf("worker%d.example.com", i))
+	}
+	lab.Binary(b)
+	for b.Loop() {
+		require.Contains(b, h.RunModule(b, "host_check", lab.Object{"roles": "master", "names": names}).Text("msg"), "None of this host's name servers")
+	}
+}
+
+func TestByHandItReadsAsAReport(t *testing.T) {
+	s := newSite(t)
+	h := s.host("master1.example.com")
+	h.AppendFile(t, "/etc/hosts", "192.0.2.99 master1.example.com\n")
+	cmd := h.Command(lab.Binary(t), "host_check", "roles=master")
+	out, _ := cmd.Output()
+	assert.Equal(t, 1, cmd.ProcessState.ExitCode())
+	assert.Equal(t, fmt.Sprintf(`master1.example.com (master) will register as master1.example.com at %s.
+ERROR hosts.stale_address
+  /etc/hosts:3 gives master1.example.com the address 192.0.2.99, but it is at %[1]s.
+  | /etc/hosts:3: 192.0.2.99 master1.example.com
+  Fix: Change 192.0.2.99 to %[1]s on that line, or delete the line if DNS has the name.
+1 error, 0 warnings, 0 not checked.
+`, h.Address), string(out))
+}
