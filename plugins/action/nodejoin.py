@@ -35,7 +35,7 @@ else:
     from collections import Mapping
     from pipes import quote
 
-    Text = type(u"")
+    Text = type(b"".decode("ascii"))
 
 # In an openshift-ansible checkout this file is a link, beside which Python 2 leaves a .pyc that is none.
 PLUGINS = os.path.dirname(os.path.dirname(os.path.realpath(os.path.splitext(__file__)[0] + ".py")))
@@ -132,8 +132,8 @@ def build_folder():
     """Names the place for what is built from the source beside this plugin, so that new source is built anew."""
     paths = [os.path.join(SOURCE, name) for name in ("go.mod", "go.sum")]
     for top in ("modules", "internal", "pkg"):
-        for folder, dummy, names in os.walk(os.path.join(SOURCE, top)):
-            paths.extend(os.path.join(folder, name) for name in names if name.endswith(".go"))
+        for folder, _folders, names in os.walk(os.path.join(SOURCE, top)):
+            paths.extend(os.path.join(folder, name) for name in names)
     digest = hashlib.sha256()
     for path in sorted(filter(os.path.isfile, paths)):
         with open(path, "rb") as source:
@@ -155,7 +155,6 @@ def build(arch):
     with open(os.path.join(folder, "lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if arch not in binaries_in(folder):
-            Display().display("Building nodejoin for %s, once. This can take a few minutes." % arch)
             compile_into(folder, arch)
         return binaries_in(folder)[arch]
 
@@ -171,6 +170,7 @@ def compile_into(folder, arch):
             "This copy of nodejoin has no binary for %s, and Go is missing on the controller (%s). "
             "Install Go 1.26 or later, or install the collection from its tarball, which needs no Go." % (arch, error.strerror)
         )
+    Display().display("Building nodejoin for %s, once. This can take a few minutes." % arch)
     output = go.communicate()[0]
     if go.returncode != 0:
         raise AnsibleActionFail("Building nodejoin for %s failed:\n%s" % (arch, plain(output[-2000:])))

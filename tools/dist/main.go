@@ -23,16 +23,28 @@ func main() {
 	out := flag.String("out", "dist", "folder to write")
 	onlyBinaries := flag.Bool("binaries", false, "write only the binaries and their index, straight into -out")
 	flag.Parse()
-	var err error
-	if *onlyBinaries {
-		_, err = build(*out, strings.Fields(*arches))
-	} else {
-		err = release(*out, strings.Fields(*arches))
-	}
-	if err != nil {
+	if err := run(*out, strings.Fields(*arches), *onlyBinaries); err != nil {
 		fmt.Fprintln(os.Stderr, "dist:", err)
 		os.Exit(1)
 	}
+}
+
+func run(out string, arches []string, onlyBinaries bool) error {
+	if len(arches) == 0 {
+		return errors.New("-arch names no architecture")
+	}
+	if onlyBinaries {
+		_, err := build(out, arches)
+		return err
+	}
+	if !slices.Contains(arches, "amd64") {
+		return errors.New("-arch must include amd64, which the drop-in's library/ holds")
+	}
+	binaries, err := build(filepath.Join(out, "bin"), arches)
+	if err != nil {
+		return err
+	}
+	return release(".", out, binaries, arches)
 }
 
 func build(dir string, arches []string) (binaries pack.Binaries, err error) {
@@ -45,23 +57,19 @@ func build(dir string, arches []string) (binaries pack.Binaries, err error) {
 	return binaries, pack.WriteIndex(dir)
 }
 
-func release(out string, arches []string) error {
-	version, err := pack.Version(".")
+func release(root, out string, binaries pack.Binaries, arches []string) error {
+	version, err := pack.Version(root)
 	if err != nil {
 		return err
 	}
-	binaries, err := build(filepath.Join(out, "bin"), arches)
-	if err != nil {
-		return err
-	}
-	if err := pack.Dropin(".", filepath.Join(out, "dropin"), binaries); err != nil {
+	if err := pack.Dropin(root, filepath.Join(out, "dropin"), binaries); err != nil {
 		return err
 	}
 	dropin, err := pack.Archive(filepath.Join(out, "dropin"), "nodejoin-dropin")
 	if err != nil {
 		return err
 	}
-	collection, err := largestCollection(filepath.Join(out, "collections"), binaries, arches)
+	collection, err := largestCollection(root, filepath.Join(out, "collections"), binaries, arches)
 	if err != nil {
 		return err
 	}
@@ -82,10 +90,10 @@ func release(out string, arches []string) error {
 	return errors.Join(err, os.WriteFile(filepath.Join(out, "SHA256SUMS"), []byte(sums.String()), 0o644))
 }
 
-func largestCollection(out string, binaries pack.Binaries, arches []string) ([]byte, error) {
+func largestCollection(root, out string, binaries pack.Binaries, arches []string) ([]byte, error) {
 	binaries = maps.Clone(binaries)
 	for _, last := range slices.Backward(arches) {
-		if err := pack.Collection(".", out, binaries); err != nil {
+		if err := pack.Collection(root, out, binaries); err != nil {
 			return nil, err
 		}
 		archive, err := pack.Archive(filepath.Join(out, pack.CollectionDir), "")

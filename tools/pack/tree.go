@@ -15,7 +15,7 @@ const CollectionDir = "ansible_collections/nodejoin/openshift"
 // collectionSources includes the Go source, so that the action plugin can build for an architecture that did not fit.
 var collectionSources = []string{
 	"LICENSE", "README.md", "docs", "meta", "playbooks", "plugins/action", "plugins/modules",
-	"go.mod", "go.sum", "internal", "modules", "pkg", "tools",
+	"go.mod", "go.sum", "internal", "modules", "pkg", "tools", "tests/sanity",
 }
 
 // Collection lays out the collection as ansible-galaxy would install it.

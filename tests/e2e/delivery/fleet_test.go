@@ -87,8 +87,8 @@ func (c controller) play(t *testing.T, inventory lab.Inventory, args ...string) 
 		words = append(words, product.Dropin(t)+"/enable.yml")
 	}
 	for _, arg := range args {
-		if !c.dropin && strings.HasSuffix(arg, ".yml") {
-			arg = withCollection(t, arg)
+		if c.dropin && strings.HasSuffix(arg, ".yml") {
+			arg = withShortNames(t, arg)
 		}
 		words = append(words, arg)
 	}
@@ -102,11 +102,11 @@ func (c controller) mustPlay(t *testing.T, inventory lab.Inventory, args ...stri
 	return run.Output
 }
 
-func withCollection(t *testing.T, playbook string) string {
+func withShortNames(t *testing.T, playbook string) string {
 	text, err := os.ReadFile(playbook)
 	require.NoError(t, err)
 	path := filepath.Join(t.TempDir(), filepath.Base(playbook))
-	edited := strings.Replace(string(text), "\n  tasks:\n", "\n  collections: [nodejoin.openshift]\n  tasks:\n", 1)
+	edited := strings.NewReplacer("nodejoin.openshift.", "", "ansible.builtin.", "").Replace(string(text))
 	require.NoError(t, os.WriteFile(path, []byte(edited), 0o644))
 	return path
 }

@@ -5,7 +5,7 @@
   become: true
   tasks:
     - name: Store a fact
-      openshift_facts:
+      nodejoin.openshift.openshift_facts:
         local_facts:
           background: finished
       async: 120
@@ -13,7 +13,7 @@
       register: job
 
     - name: It was a job, and its result came back
-      assert:
+      ansible.builtin.assert:
         that:
           - job.ansible_job_id is defined
           - job.ansible_facts.openshift.common.background == 'finished'

@@ -4,8 +4,8 @@
   gather_facts: false
   tasks:
     - name: Predict the name
-      node_name_facts:
+      nodejoin.openshift.node_name_facts:
 
     - name: It is this host's
-      assert:
+      ansible.builtin.assert:
         that: nodejoin_node.name == kernel_name

@@ -7,19 +7,19 @@
     awkward: "{{ lookup('env', 'AWKWARD_TEXT') }}"
   tasks:
     - name: Store an argument, and get the facts that the host already had
-      openshift_facts:
+      nodejoin.openshift.openshift_facts:
         local_facts:
           sent: "{{ awkward }}"
 
     - name: Neither has been evaluated
-      assert:
+      ansible.builtin.assert:
         that:
           - openshift.common.sent == awkward
           - openshift.common.stored | length == 11
           - ansible_facts.openshift.common.stored | length == 11
 
     - name: Name a settings file through the environment
-      openshift_facts:
+      nodejoin.openshift.openshift_facts:
       environment:
         NODEJOIN_SETTINGS: "/tmp/{{ awkward }}"
       register: misread

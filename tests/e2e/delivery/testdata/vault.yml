@@ -6,7 +6,7 @@
   tasks:
     - name: Store it
       no_log: true
-      openshift_facts:
+      nodejoin.openshift.openshift_facts:
         local_facts:
           secret: !vault |
             $ANSIBLE_VAULT;1.1;AES256

@@ -16,7 +16,7 @@
         node_list: []
       register: approval
 
-    - name: Say who answered
+    - name: Say who answered # noqa: fqcn[action-core]
       debug:
         msg: >-
           facts={{ nodejoin_version | default('python') }}
