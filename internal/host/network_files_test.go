@@ -24,7 +24,7 @@ func TestAHostsFileGivesEachLineOfANameOnce(t *testing.T) {
 
 func TestDnsmasqUpstreamsLeaveOutSingleDomains(t *testing.T) {
 	m := hosttest.Host{Files: map[string]string{
-		"/etc/dnsmasq.conf":      "#server=192.0.2.1\nserver=/a.test/192.0.2.2\nserver = 192.0.2.3#5353 # ours\nresolv-file=/etc/up\n",
+		"/etc/dnsmasq.conf":      "#server=192.0.2.1\nserver=/a.test/192.0.2.2\nserver = 192.0.2.3#5353 # ours\nresolv-file=\"/etc/up\"\n",
 		"/etc/dnsmasq.d/v6.conf": "server=2001:db8::4@eth0\r\n",
 		"/etc/up":                "nameserver\t192.0.2.5\n",
 	}}.Machine(t)

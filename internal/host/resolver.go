@@ -101,7 +101,7 @@ func (m Machine) DnsmasqUpstreams() []Upstream {
 			// A # starts a comment only after a space: within a word it gives the port.
 			line, _, _ = strings.Cut(strings.Join(strings.Fields(line), " "), " #")
 			key, value, _ := strings.Cut(line, "=")
-			switch value = strings.TrimSpace(value); strings.TrimSpace(key) {
+			switch value = strings.Trim(value, ` "`); strings.TrimSpace(key) {
 			case "server":
 				server, _, _ := strings.Cut(value, "@")
 				add(Line{file, i + 1, line}, server)

@@ -130,7 +130,7 @@ func TestAWildcardUnderTheSearchDomain(t *testing.T) {
 	s.playbook("2.20", openShift3(vars, master, node)).has()
 }
 
-func TestAKubesprayInventoryWithADownHostAndAnotherWithNoPython(t *testing.T) {
+func TestAKubesprayInventoryWithADownHostAndAnSSHHostWithNoPython(t *testing.T) {
 	s := newSite(t)
 	master := s.adopt(lab.NewHost(t, lab.HostOptions{Hostname: "cp1", SecondInterface: true}))
 	worker := s.adopt(lab.NewHost(t, lab.HostOptions{Hostname: "w1", SecondInterface: true}))
