@@ -129,15 +129,19 @@ func (o *policyOptions) approve(
 	}
 	result.Changed = len(outcome.Approved) > 0
 	result.Values["approved"], result.Values["refused"], result.Values["nodes"] = outcome.Approved, outcome.Refused, outcome.States
-	result.Values["report"] = result.Text
-	if result.Changed {
-		var before, after strings.Builder
-		for _, a := range outcome.Approved {
-			fmt.Fprintf(&before, "%s (%s, %s): Pending\n", a.CSR, a.Node, a.Kind)
-			fmt.Fprintf(&after, "%s (%s, %s): Approved\n", a.CSR, a.Node, a.Kind)
+	var before, after strings.Builder
+	for _, a := range outcome.Approved {
+		request := fmt.Sprintf("%s (%s, %s)", a.CSR, a.Node, a.Kind)
+		fmt.Fprintf(&before, "%s: Pending\n", request)
+		fmt.Fprintf(&after, "%s: Approved\n", request)
+		if task.CheckMode {
+			result.Text = append(result.Text, "Would approve "+request)
 		}
+	}
+	if result.Changed {
 		result.Diff = &ansible.Diff{Before: before.String(), After: after.String()}
 	}
+	result.Values["report"] = result.Text
 	if err != nil {
 		result.Text = nil
 	}

@@ -19,9 +19,9 @@ const settingsFile = "/etc/ansible/nodejoin.yml"
 var modules []ansible.Module
 
 // register adds a module to the binary. Each module's file calls it from a package-level variable.
-func register(m ansible.Module) ansible.Module {
+func register(m ansible.Module) struct{} {
 	modules = append(modules, m)
-	return m
+	return struct{}{}
 }
 
 func program() ansible.Program {

@@ -59,7 +59,8 @@ func (t *tracked) open() bool { return t.pending() && !t.granted }
 // counts reports whether an approved request gives its node the certificate that it needs. Someone else
 // may have approved what we would not have, and that is success as long as it is for this node.
 func (t *tracked) counts(node string) bool {
-	return t.granted || t.approved() && !t.has("Failed") && t.x509 != nil &&
+	signable := t.signed() || t.Spec.SignerName == "" || t.Spec.SignerName == signers[t.kind]
+	return t.granted || t.approved() && !t.has("Failed") && signable && t.x509 != nil &&
 		t.x509.Subject.CommonName == nodePrefix+node && slices.Contains(t.x509.Subject.Organization, nodesGroup)
 }
 

@@ -22,6 +22,8 @@ func filed(t *testing.T, name string, second int, conditions ...string) *tracked
 func TestWhichOfSeveralAcceptableRequestsAreDue(t *testing.T) {
 	refused := filed(t, "refused", 9)
 	refused.shape = refuse(ruleKey, "weak")
+	foreign := filed(t, "foreign", 9, "Approved")
+	foreign.Spec.SignerName = "example.com/nobody"
 	for name, c := range map[string]struct {
 		requests []*tracked
 		want     []string
@@ -32,6 +34,7 @@ func TestWhichOfSeveralAcceptableRequestsAreDue(t *testing.T) {
 		"one after an approved one":   {[]*tracked{filed(t, "done", 1, "Approved"), filed(t, "new", 2)}, []string{"new"}},
 		"a refused one hides nothing": {[]*tracked{filed(t, "good", 1), refused}, []string{"good"}},
 		"nor does a failed one":       {[]*tracked{filed(t, "good", 1), filed(t, "bad", 2, "Approved", "Failed")}, []string{"good"}},
+		"nor one for another signer":  {[]*tracked{filed(t, "good", 1), foreign}, []string{"good"}},
 		"never a denied one":          {[]*tracked{filed(t, "denied", 1, "Denied")}, nil},
 	} {
 		m := &member{Node: Node{Name: worker}, requests: c.requests}

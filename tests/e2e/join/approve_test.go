@@ -73,6 +73,7 @@ func TestCheckModeThenApplyThenRepeat(t *testing.T) {
 		assert.True(t, dry.Bool("changed"))
 		assert.False(t, dry.Bool("failed"))
 		assert.Equal(t, []string{request}, column(dry.Objects("approved"), "csr"))
+		assert.Contains(t, dry.Texts("report"), "Would approve "+request+" ("+name+", client)")
 		assert.Equal(t, "approvable", dry.Text("nodes", name))
 		require.Equal(t, lab.Pending, cluster.CSRState(t, request))
 
