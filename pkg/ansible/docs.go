@@ -162,8 +162,14 @@ func (r Return) when() string {
 
 func cell(text string) string { return strings.ReplaceAll(text, "|", `\|`) }
 
+// markup turns code spans into Ansible's C(), which cannot hold a closing parenthesis.
 func markup(text string) string {
-	return regexp.MustCompile("`([^`)]+)`").ReplaceAllString(text, "C($1)")
+	return regexp.MustCompile("`[^`]+`").ReplaceAllStringFunc(text, func(span string) string {
+		if strings.Contains(span, ")") {
+			return span
+		}
+		return "C(" + strings.Trim(span, "`") + ")"
+	})
 }
 
 func markupAll(paragraphs []string) []string {

@@ -292,5 +292,5 @@ class ActionModule(ActionBase):
         modern = parse.__code__.co_argcount > 2
         data = parse(reply, "legacy") if modern else parse(reply)
         remove_internal_keys(data)
-        # Before that, a fact that is not marked here can be evaluated as a template when a playbook reads it.
+        # Before that, _execute_module marks a result as text that is never a template. This stands in for it.
         return data if modern else wrap_var(data)

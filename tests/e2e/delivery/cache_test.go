@@ -19,11 +19,13 @@ func TestBinaryIsUploadedOnce(t *testing.T) {
 		c.mustPlay(t, inventoryOf(piped, unpiped), namePlaybook)
 		assert.Equal(t, 1, piped.uploads(), "the binary")
 		assert.Equal(t, 2, unpiped.uploads(), "the arguments and the binary")
-		sessions := piped.ssh.Sessions()
+		assert.Equal(t, 7, piped.ssh.Sessions())
+		assert.Equal(t, 8, unpiped.ssh.Sessions())
 
 		c.mustPlay(t, inventoryOf(piped, unpiped), namePlaybook)
 
-		assert.Equal(t, sessions+1, piped.ssh.Sessions(), "one ssh call")
+		assert.Equal(t, 7+1, piped.ssh.Sessions(), "one ssh call")
+		assert.Equal(t, 8+5, unpiped.ssh.Sessions())
 		assert.Equal(t, 3, unpiped.uploads(), "only the arguments")
 		piped.assertCached(t, rootCache, "root")
 		unpiped.assertCached(t, rootCache, "root")

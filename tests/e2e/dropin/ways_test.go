@@ -91,6 +91,14 @@ func TestInstalledCheckoutNeedsNoFlagAndIsRestored(t *testing.T) {
 	})
 }
 
+// openshift-ansible 4 runs on ansible-core, and still calls the module by its short name.
+func TestEnablePlaybookWorksOnCurrentAnsible(t *testing.T) {
+	t.Parallel()
+	output, cached := play(t, lab.NewAnsible(t, "2.20"), newCheckout(t), product.Dropin(t)+"/enable.yml")
+	assert.Contains(t, output, nodejoinAnswered(t))
+	assert.True(t, cached)
+}
+
 func TestAnsibleLibraryLosesSilentlyOn29(t *testing.T) {
 	t.Parallel()
 	ansible := lab.NewAnsible(t, "2.9")

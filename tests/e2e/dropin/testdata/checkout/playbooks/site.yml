@@ -19,6 +19,6 @@
     - name: Say who answered # noqa: fqcn[action-core]
       debug:
         msg: >-
-          facts={{ nodejoin_version | default('python') }}
+          facts={{ ansible_facts.nodejoin_version | default('python') }}
           approver={{ approval.nodejoin_version | default('python') }}
-          name={{ openshift.node.nodename }}
+          name={{ ansible_facts.openshift.node.nodename }}
