@@ -29,12 +29,7 @@ type assignment struct {
 // service returns the kubelet's unit and the command that systemd would run.
 func (r *kubeletReader) service() (string, []word) {
 	for _, unit := range kubeletUnits {
-		var lines []assignment
-		for _, file := range r.unitFiles(unit) {
-			text, _ := r.read(file)
-			lines = append(lines, assignments(file, text)...)
-		}
-		if command := r.execStart(lines); len(command) > 0 {
+		if command := r.execStart(unit); len(command) > 0 {
 			return unit, command
 		}
 	}
@@ -70,11 +65,16 @@ func (r *kubeletReader) confFiles(folder string) []string {
 	return files
 }
 
-func (r *kubeletReader) execStart(unit []assignment) []word {
-	var start assignment
+// unit returns a unit's ExecStart and its environment.
+func (r *kubeletReader) unit(name string) (start assignment, variables map[string]assignment) {
+	var lines []assignment
+	for _, file := range r.unitFiles(name) {
+		text, _ := r.read(file)
+		lines = append(lines, assignments(file, text)...)
+	}
 	var files []string
-	variables := map[string]assignment{}
-	for _, a := range unit {
+	variables = map[string]assignment{}
+	for _, a := range lines {
 		switch {
 		case a.key == "ExecStart":
 			start = a
@@ -94,6 +94,11 @@ func (r *kubeletReader) execStart(unit []assignment) []word {
 	for _, a := range r.environment(files) {
 		variables[a.key] = a
 	}
+	return start, variables
+}
+
+func (r *kubeletReader) execStart(unit string) []word {
+	start, variables := r.unit(unit)
 	var command []word
 	for _, w := range start.words() {
 		if name, whole := strings.CutPrefix(w.text, "$"); whole {

@@ -41,7 +41,10 @@ type Client struct {
 	source  string
 	proxy   *url.URL
 	http    *http.Client
+	pool    *http.Transport
 	secrets []string
+	// credential is what the server is shown.
+	credential Credential
 	// lastOutage is in Unix nanoseconds, and zero if the server has always answered.
 	lastOutage atomic.Int64
 }
@@ -53,6 +56,9 @@ func Connect(o Options) (*Client, error) {
 	config, source, err := o.restConfig()
 	if err != nil {
 		return nil, err
+	}
+	if config.Proxy == nil && o.ProxyFor != nil {
+		config.Proxy = func(req *http.Request) (*url.URL, error) { return o.ProxyFor(req.URL) }
 	}
 	c := &Client{source: source, secrets: []string{config.BearerToken, config.Password}}
 	if err := c.configure(config); err != nil {
@@ -81,16 +87,18 @@ func (c *Client) configure(config *rest.Config) (err error) {
 	if err != nil {
 		return err
 	}
+	c.credential = credentialOf(config, tlsConfig)
 	// HTTP/1.1 only: giving up on a request then closes its connection, where HTTP/2 would send the
 	// retry down the same dead one.
-	transport, err := rest.HTTPWrappersForConfig(config, &http.Transport{
+	c.pool = &http.Transport{
 		Proxy:               http.ProxyURL(c.proxy),
 		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 		TLSClientConfig:     cmp.Or(tlsConfig, &tls.Config{MinVersion: tls.VersionTLS12}),
 		TLSHandshakeTimeout: 2 * dialTimeout,
 		MaxIdleConnsPerHost: 128,
 		DisableCompression:  true,
-	})
+	}
+	transport, err := rest.HTTPWrappersForConfig(config, c.pool)
 	// A redirect, which a kubelet can send through the node proxy, would carry our token to its target.
 	c.http = &http.Client{
 		Transport:     transport,
@@ -98,6 +106,9 @@ func (c *Client) configure(config *rest.Config) (err error) {
 	}
 	return err
 }
+
+// Close drops idle connections, for a caller that connects again and again.
+func (c *Client) Close() { c.pool.CloseIdleConnections() }
 
 // Server returns the API's URL.
 func (c *Client) Server() string { return c.server.String() }

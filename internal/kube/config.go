@@ -36,6 +36,8 @@ type Options struct {
 	Proxy      string
 	// Verify is nil to do as the kubeconfig says.
 	Verify *bool
+	// ProxyFor stands in for this process's proxy variables, to reach the API as another process would.
+	ProxyFor func(*url.URL) (*url.URL, error)
 }
 
 // restConfig also returns where the credentials came from, for messages.

@@ -22,6 +22,12 @@ type Meta struct {
 	CreationTimestamp time.Time         `json:"creationTimestamp"`
 	Labels            map[string]string `json:"labels"`
 	Annotations       map[string]string `json:"annotations"`
+	Generation        int64             `json:"generation"`
+	// DeletionTimestamp is zero unless the object is on its way out.
+	DeletionTimestamp time.Time `json:"deletionTimestamp"`
+	OwnerReferences   []struct {
+		UID string `json:"uid"`
+	} `json:"ownerReferences"`
 }
 
 // Key is the object's key in an Event.
@@ -39,6 +45,8 @@ type Condition struct {
 	Status  string `json:"status"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
+	// LastHeartbeat is set only on a Node's conditions.
+	LastHeartbeat time.Time `json:"lastHeartbeatTime"`
 }
 
 // Conditions is status.conditions.
@@ -96,8 +104,10 @@ func (n *Node) InternalIP() string {
 type Service struct {
 	Header
 	Spec struct {
-		ClusterIP  string   `json:"clusterIP"`
-		ClusterIPs []string `json:"clusterIPs"`
+		ClusterIP  string            `json:"clusterIP"`
+		ClusterIPs []string          `json:"clusterIPs"`
+		Ports      []Port            `json:"ports"`
+		Selector   map[string]string `json:"selector"`
 	} `json:"spec"`
 }
 
@@ -105,8 +115,26 @@ type Service struct {
 type Endpoints struct {
 	Header
 	Subsets []struct {
-		Addresses []struct {
-			IP string `json:"ip"`
-		} `json:"addresses"`
+		Addresses         []EndpointAddress `json:"addresses"`
+		NotReadyAddresses []EndpointAddress `json:"notReadyAddresses"`
+		Ports             []Port            `json:"ports"`
 	} `json:"subsets"`
+}
+
+// EndpointAddress is one pod, or other server, behind a Service.
+type EndpointAddress struct {
+	IP        string    `json:"ip"`
+	TargetRef Reference `json:"targetRef"`
+}
+
+// Port is a port of a Service or of its endpoints, which are paired by name.
+type Port struct {
+	Name string `json:"name"`
+	Port uint16 `json:"port"`
+}
+
+// Reference points at another object.
+type Reference struct {
+	Name string `json:"name"`
+	UID  string `json:"uid"`
 }

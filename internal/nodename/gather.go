@@ -17,6 +17,8 @@ type Options struct {
 	// Override is empty to use what the kubelet is already set to.
 	Override    string
 	MetadataURL string
+	// SkipFQDN leaves out `hostname -f`, which takes seconds where DNS is down.
+	SkipFQDN bool
 }
 
 // Facts are all that the naming rule looks at.
@@ -56,7 +58,9 @@ func Gather(ctx context.Context, m host.Machine, o Options) (Facts, error) {
 		f.Override = host.Setting{Value: o.Override, File: optionSource}
 	}
 	group, inner := parallel.NewGroup(ctx)
-	group.Go(func() { f.FQDN, f.FQDNError = m.FQDN(inner) })
+	if !o.SkipFQDN {
+		group.Go(func() { f.FQDN, f.FQDNError = m.FQDN(inner) })
+	}
 	if cloud.HasMetadata(o.Provider) {
 		group.Go(func() {
 			f.Instance, f.MetadataError = cloud.Describe(inner, cloud.Query{Provider: o.Provider, MetadataURL: o.MetadataURL})

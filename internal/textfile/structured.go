@@ -22,6 +22,13 @@ const (
 
 var errTooDeep = fmt.Errorf("it nests deeper than the limit of %d levels", MaxDepth)
 
+// ErrAmbiguous matches the errors for YAML that is valid and within the limits, but of which a reader would drop a part.
+var ErrAmbiguous = errors.New("ambiguous YAML")
+
+type ambiguous struct{ error }
+
+func (ambiguous) Is(target error) bool { return target == ErrAmbiguous }
+
 // JSON parses one JSON value. Numbers are json.Number, so that 64-bit integers stay exact.
 func JSON(data []byte) (any, error) {
 	if !utf8.Valid(data) {
@@ -78,7 +85,7 @@ func YAMLToJSON(data []byte) ([]byte, error) {
 			return nil, err
 		}
 		if next != nil {
-			return nil, errors.New("it holds more than one YAML document")
+			return nil, ambiguous{errors.New("it holds more than one YAML document")}
 		}
 	}
 	// The library's strict mode also refuses a key that overrides a merged one, which is legal.
@@ -98,7 +105,7 @@ func repeatedKey(value any) error {
 		for _, item := range v {
 			if key, ok := item.Key.(string); ok {
 				if seen[key] {
-					return fmt.Errorf("the key %q is set twice", key)
+					return ambiguous{fmt.Errorf("the key %q is set twice", key)}
 				}
 				seen[key] = true
 			}

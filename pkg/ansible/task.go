@@ -42,7 +42,7 @@ func (t *Task) Logf(format string, args ...any) {
 func (t *Task) Mask(secret string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if secret != "" {
+	if secret != "" && !slices.Contains(t.secrets, secret) {
 		t.secrets = append(t.secrets, secret)
 	}
 }

@@ -1,0 +1,185 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// A kubelet that cannot reach the API writes hundreds of lines a minute, and a fatal one may dump every stack.
+	kubeletLogBytes   = 1 << 20
+	kubeletLogLines   = "3000"
+	containerLogBytes = 256 << 10
+	journalTimeout    = 5 * time.Second
+)
+
+// Log is the end of the kubelet's log, oldest line first and without syslog's prefix.
+type Log struct {
+	// Source is the file, or the command that shows the log. It is empty if none was found.
+	Source string
+	Lines  []string
+	// Err says why a log that exists could not be read.
+	Err error
+}
+
+// KubeletLog tries the journal, then the kubelet's own file, then syslog's. The unit may be empty.
+func (m Machine) KubeletLog(ctx context.Context, unit string) Log {
+	ctx, cancel := context.WithTimeout(ctx, journalTimeout)
+	defer cancel()
+	unit = cmp.Or(unit, kubeletUnits[0])
+	out, err := m.Run(ctx, "journalctl", "--unit="+unit, "--lines="+kubeletLogLines, "--output=cat", "--no-pager", "--quiet")
+	if lines := splitLines(out); err == nil && len(lines) > 0 {
+		return Log{Source: "journalctl -u " + unit, Lines: lines}
+	}
+	var log Log
+	for _, file := range []string{"/var/log/kubelet.log", "/var/log/messages", "/var/log/syslog"} {
+		lines, err := m.tail(file, kubeletLogBytes)
+		if file != "/var/log/kubelet.log" {
+			lines = kubeletsOwn(lines)
+		}
+		if len(lines) > 0 {
+			return Log{Source: file, Lines: lines}
+		}
+		if log.Err == nil && !errors.Is(err, fs.ErrNotExist) {
+			log.Err = err
+		}
+	}
+	return log
+}
+
+// kubeletsOwn picks the kubelet's lines out of syslog, by their tag.
+func kubeletsOwn(lines []string) []string {
+	var own []string
+	for _, line := range lines {
+		prefix, text, _ := strings.Cut(line, ": ")
+		tag, _, _ := strings.Cut(prefix[strings.LastIndexByte(prefix, ' ')+1:], "[")
+		if tag == "hyperkube" || slices.Contains(kubeletUnits, tag+".service") {
+			own = append(own, text)
+		}
+	}
+	return own
+}
+
+func splitLines(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
+}
+
+// tail returns the whole lines among a file's last bytes.
+func (m Machine) tail(name string, limit int64) ([]string, error) {
+	info, err := os.Stat(m.Path(name))
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, err
+	}
+	f, err := os.Open(m.Path(name))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	start := max(0, info.Size()-limit)
+	data, err := io.ReadAll(io.NewSectionReader(f, start, limit))
+	text := string(data)
+	if start > 0 {
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	return splitLines(text), err
+}
+
+// ContainerLog is the log of a container's latest run.
+type ContainerLog struct {
+	Namespace, Pod, Container string
+	// Restarts is 0 too where the file's name does not say.
+	Restarts int
+	Path     string
+	Written  time.Time
+}
+
+// ContainerLogs lists what this host's kubelet has run. It needs neither the API nor the container runtime.
+func (m Machine) ContainerLogs() []ContainerLog {
+	latest := map[[3]string]ContainerLog{}
+	add := func(namespace, pod, container, file, run string) {
+		info, err := os.Stat(m.Path(file))
+		if err != nil {
+			return
+		}
+		// The name is N.log, or CONTAINER_N.log before Kubernetes 1.10.
+		run = strings.TrimSuffix(path.Base(run), ".log")
+		restarts, _ := strconv.Atoi(run[strings.LastIndexByte(run, '_')+1:])
+		key := [3]string{namespace, pod, container}
+		if old, seen := latest[key]; !seen || cmp.Or(info.ModTime().Compare(old.Written), restarts-old.Restarts) > 0 {
+			latest[key] = ContainerLog{namespace, pod, container, restarts, file, info.ModTime()}
+		}
+	}
+	// Since 1.14 a pod's folder is NAMESPACE_POD_UID. Before, it is the UID, and only the links name the pod.
+	for _, folder := range m.namesIn("/var/log/pods") {
+		if parts := strings.Split(folder, "_"); len(parts) == 3 {
+			for _, container := range m.namesIn(path.Join("/var/log/pods", folder)) {
+				dir := path.Join("/var/log/pods", folder, container)
+				for _, run := range m.namesIn(dir) {
+					if strings.HasSuffix(run, ".log") {
+						add(parts[0], parts[1], container, path.Join(dir, run), run)
+					}
+				}
+			}
+		}
+	}
+	for _, name := range m.namesIn("/var/log/containers") {
+		// POD_NAMESPACE_CONTAINER-ID.log
+		if parts := strings.Split(name, "_"); len(parts) == 3 && strings.Contains(parts[2], "-") {
+			file := path.Join("/var/log/containers", name)
+			target, _ := os.Readlink(m.Path(file))
+			if path.IsAbs(target) {
+				file = target
+			}
+			add(parts[1], parts[0], parts[2][:strings.LastIndexByte(parts[2], '-')], file, target)
+		}
+	}
+	var logs []ContainerLog
+	for _, log := range latest {
+		logs = append(logs, log)
+	}
+	slices.SortFunc(logs, func(a, b ContainerLog) int { return strings.Compare(a.Path, b.Path) })
+	return logs
+}
+
+func (m Machine) namesIn(folder string) []string {
+	entries, _ := os.ReadDir(m.Path(folder))
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
+// ContainerOutput returns the end of what a container printed, from a log in Docker's format or the CRI's.
+func (m Machine) ContainerOutput(log ContainerLog) []string {
+	records, _ := m.tail(log.Path, containerLogBytes)
+	var output strings.Builder
+	for _, record := range records {
+		var docker struct {
+			Log string `json:"log"`
+		}
+		if record[0] == '{' && json.Unmarshal([]byte(record), &docker) == nil {
+			output.WriteString(docker.Log)
+			continue
+		}
+		if f := strings.SplitN(record, " ", 3); len(f) == 3 && (f[1] == "stdout" || f[1] == "stderr") {
+			if part, partial := strings.CutPrefix(f[2], "P "); partial {
+				output.WriteString(part)
+				continue
+			}
+			record = strings.TrimPrefix(f[2], "F ")
+		}
+		output.WriteString(record + "\n")
+	}
+	return splitLines(output.String())
+}
