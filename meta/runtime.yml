@@ -3,14 +3,23 @@
 requires_ansible: ">=2.14.0"
 action_groups:
   api:
+    - control_plane_wait
     - csr_approve
+    - daemonset_wait
+    - service_wait
 plugin_routing:
   modules:
     cluster_check:
       action_plugin: nodejoin.openshift.nodejoin
+    control_plane_wait:
+      action_plugin: nodejoin.openshift.nodejoin
     csr_approve:
       action_plugin: nodejoin.openshift.nodejoin
+    daemonset_wait:
+      action_plugin: nodejoin.openshift.nodejoin
     host_check:
+      action_plugin: nodejoin.openshift.nodejoin
+    kubelet_check:
       action_plugin: nodejoin.openshift.nodejoin
     node_name_facts:
       action_plugin: nodejoin.openshift.nodejoin
@@ -19,4 +28,6 @@ plugin_routing:
     openshift_facts:
       action_plugin: nodejoin.openshift.nodejoin
     port_check:
+      action_plugin: nodejoin.openshift.nodejoin
+    service_wait:
       action_plugin: nodejoin.openshift.nodejoin

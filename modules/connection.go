@@ -33,11 +33,15 @@ func (o *connectionOptions) declare(s *ansible.Spec) {
 		"then `HTTPS_PROXY` with `NO_PROXY`.").Env("K8S_AUTH_PROXY")
 }
 
-func (o *connectionOptions) connect(task *ansible.Task) (*kube.Client, error) {
+func (o *connectionOptions) options() kube.Options {
 	if o.verifyOption.Given() {
 		o.Verify = &o.verify
 	}
-	return connect(task, o.Options)
+	return o.Options
+}
+
+func (o *connectionOptions) connect(task *ansible.Task) (*kube.Client, error) {
+	return connect(task, o.options())
 }
 
 func connect(task *ansible.Task, options kube.Options) (*kube.Client, error) {

@@ -64,7 +64,7 @@ var approvalReturns = []ansible.Return{
 	{Name: "nodes", Type: "dict", Doc: "Each node's state: `joined`, `no_request`, `near_name`, `refused`, `denied`, `not_approved`, `not_signed`, " +
 		"`not_registered`, `deleted`, `no_serving_request`, `unreachable`, `unknown` if the API could not be asked, or in check mode `approvable`."},
 	findingsReturn,
-	{Name: "report", Type: "list", Doc: "The result as lines of text."},
+	reportReturn,
 }
 
 type expectedNode struct {

@@ -33,10 +33,6 @@
       ansible.builtin.debug:
         msg: "{{ nodejoin_approval.report }}"
 
-    - name: Fail each node that has not joined
-      when: not ansible_check_mode and nodejoin_approval.nodes[nodejoin__name] != 'joined'
-      ansible.builtin.fail:
-        msg: "{{ nodejoin__cause.summary }} {{ nodejoin__cause.fix }}"
-      vars:
-        nodejoin__name: "{{ ansible_facts.nodejoin_node.name | lower }}"
-        nodejoin__cause: "{{ nodejoin_approval.findings | selectattr('subject', 'equalto', nodejoin__name) | first }}"
+    - name: Explain each node that has not joined
+      when: not ansible_check_mode and nodejoin_approval.nodes[ansible_facts.nodejoin_node.name | lower] != 'joined'
+      ansible.builtin.include_tasks: tasks/explain_node.yml

@@ -37,7 +37,7 @@ func TestJoinGoesOnWithoutAnAbsentAndAnUnreachableHost(t *testing.T) {
 				Vars: map[string]any{"nodejoin_timeout": 10},
 			}
 
-			run := playbook(t, version.ansible, inventory, "join")
+			run := product.Playbook(t, version.ansible, inventory, "join")
 
 			assert.NotZero(t, run.Code)
 			assert.Regexp(t, `down +- +failed or unreachable`, run.Output)
@@ -63,7 +63,7 @@ func TestJoinInCheckModeApprovesNothing(t *testing.T) {
 		Vars:  map[string]any{"openshift_kubeconfig_path": cluster.AdminKubeconfig},
 	}
 
-	run := playbook(t, "2.14", inventory, "join", "--check", "--diff")
+	run := product.Playbook(t, "2.14", inventory, "join", "--check", "--diff")
 
 	require.Zero(t, run.Code, run.Output)
 	assert.Contains(t, run.Output, "+"+request+" (play-check.example.com, client): Approved")
@@ -85,7 +85,7 @@ func TestNodeNamesFollowsTheInventorysVariables(t *testing.T) {
 		Vars: map[string]any{"nodejoin_metadata_url": lab.ServeHTTP(t, metadata)},
 	}
 
-	run := playbook(t, "2.9", inventory, "node_names")
+	run := product.Playbook(t, "2.9", inventory, "node_names")
 
 	require.Zero(t, run.Code, run.Output)
 	assert.Regexp(t, `spray1 +spray1 +name_override`, run.Output)
@@ -99,13 +99,4 @@ func TestNodeNamesWithoutAnInventoryShowsThisHost(t *testing.T) {
 	run := product.Collection(t, "2.20").Run(t, "ansible-playbook", "nodejoin.openshift.node_names")
 	require.Zero(t, run.Code, run.Output)
 	assert.Regexp(t, `localhost +\S+ +kernel hostname`, run.Output)
-}
-
-// playbook runs the collection's playbook, or the drop-in's on an Ansible that is too old for the collection.
-func playbook(t *testing.T, version string, inventory lab.Inventory, name string, args ...string) lab.AnsibleRun {
-	t.Helper()
-	if version == "2.6" || version == "2.9" {
-		return lab.NewAnsible(t, version).Playbook(t, inventory, append(args, product.Dropin(t)+"/"+name+".yml")...)
-	}
-	return product.Collection(t, version).Playbook(t, inventory, append(args, "nodejoin.openshift."+name)...)
 }

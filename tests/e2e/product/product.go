@@ -60,3 +60,12 @@ func Dropin(t lab.T) string {
 	t.Helper()
 	return filepath.Join(layOut(t), "dropin")
 }
+
+// Playbook runs the collection's playbook, or the drop-in's on an Ansible that is too old for the collection.
+func Playbook(t lab.T, version string, inventory lab.Inventory, name string, args ...string) lab.AnsibleRun {
+	t.Helper()
+	if version == "2.6" || version == "2.9" {
+		return lab.NewAnsible(t, version).Playbook(t, inventory, append(args, Dropin(t)+"/"+name+".yml")...)
+	}
+	return Collection(t, version).Playbook(t, inventory, append(args, "nodejoin.openshift."+name)...)
+}

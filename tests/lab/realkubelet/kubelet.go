@@ -114,6 +114,19 @@ func (k *Kubelet) Join(t lab.T) {
 	})
 }
 
+// AwaitRequest waits until the kubelet has filed a certificate request.
+func (k *Kubelet) AwaitRequest(t lab.T) {
+	t.Helper()
+	k.Await(t, "a request from "+k.Name, func() error {
+		if !slices.ContainsFunc(k.cluster.Get(t, k.cluster.CSRPath("")).Objects("items"), func(request lab.Object) bool {
+			return commonName(request) == lab.Node(k.Name).User
+		}) {
+			return errors.New("there is none")
+		}
+		return nil
+	})
+}
+
 // RegisteredName waits for a Node with the host's address, and returns its name.
 func (k *Kubelet) RegisteredName(t lab.T) (name string) {
 	t.Helper()

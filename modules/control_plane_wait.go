@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"nodejoin/internal/host"
+	"nodejoin/internal/kubeletcheck"
+	"nodejoin/internal/nodename"
+	"nodejoin/internal/wait"
+	"nodejoin/pkg/ansible"
+)
+
+var _ = register(ansible.Module{
+	Name:    "control_plane_wait",
+	Summary: "Wait for this master's static pods to be Ready, and say why if they are not",
+	Description: []string{
+		"Reads the host's static pod manifests, and waits for all their mirror pods at once, under the name that the kubelet really has. " +
+			"Run it on the master, as root.",
+		"It rides out an API that is down. If the wait fails then, the cause comes from the host: the kubelet's state and log, " +
+			"the containers' logs, who holds the API's port, and whether this master's own API answers where the load balancer does not.",
+	},
+	CheckMode: looksOnce,
+	Examples: `
+- name: Wait for the control plane, for at most 6 minutes
+  nodejoin.openshift.control_plane_wait:
+  become: true
+
+- name: Say how a stuck master stands now
+  nodejoin.openshift.control_plane_wait:
+    timeout: 0
+  become: true
+`,
+	Returns: []ansible.Return{
+		{Name: "pods", Type: "dict", Doc: "Each pod's state: `ready`, `not_ready`, `crashing`, `image_missing`, `outdated`, `missing`, " +
+			"`other_name`, `discarded`, or `unknown` while the API cannot be asked. A manifest that is no pod goes by its file's name."},
+		{Name: "node_name", Type: "str", Doc: "The node name that was waited for."},
+		findingsReturn, reportReturn,
+	},
+	Declare: func(s *ansible.Spec) ansible.Run {
+		plane := wait.ControlPlane{Checker: &kubeletcheck.Checker{Machine: host.Local()}}
+		var waiting waitOptions
+		var connection connectionOptions
+		s.String(&plane.NodeName, "node_name", "The node name that the pods must have. It is lower-cased. The default is the kubelet's own.")
+		s.Path(&plane.ManifestsDir, "manifests_dir", "The folder of static pod manifests. The default is the kubelet's, "+
+			"then `/etc/origin/node/pods`, then `/etc/kubernetes/manifests`.")
+		waiting.declare(s, 360)
+		declareMetadataURL(s, &plane.Checker.MetadataURL)
+		connection.declare(s)
+		return func(ctx context.Context, task *ansible.Task) (result ansible.Result, err error) {
+			if plane.NodeName, err = nodeName("node_name", plane.NodeName); err != nil {
+				return result, err
+			}
+			plane.Checker.Connect, plane.Connection = connector(task), connection.options()
+			plane.Config = waiting.begin(task, "this host's static pods")
+			outcome, name, err := plane.Wait(ctx)
+			if err != nil {
+				return result, err
+			}
+			result = waited(outcome, "pods")
+			result.Values["node_name"] = name
+			return result, nil
+		}
+	},
+})
+
+// nodeName lower-cases an option's value, and refuses one that no Node can have.
+func nodeName(option, value string) (string, error) {
+	name := strings.ToLower(value)
+	if name != "" && !nodename.Valid(name) {
+		return "", fmt.Errorf("option %s: no Node can be called %.300q: a name has only letters, digits, dashes and dots", option, value)
+	}
+	return name, nil
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"nodejoin/internal/finding"
+	"nodejoin/internal/host"
+	"nodejoin/internal/kubeletcheck"
+	"nodejoin/pkg/ansible"
+)
+
+var _ = register(kubeletCheck(host.Local()))
+
+func kubeletCheck(machine host.Machine) ansible.Module {
+	return ansible.Module{
+		Name:    "kubelet_check",
+		Summary: "Say why this host's kubelet has not joined",
+		Description: []string{
+			"Reads the kubelet's process, settings and log, and asks the API one question with the kubelet's own credential and proxy " +
+				"variables. It files no request, changes nothing, and never shows a token or a key. Run it on the stuck node, as root.",
+			"It finds a kubelet that is not running, with its last fatal line; one that runs under another name; a credential that has " +
+				"expired or is rejected; an API that is refused, filtered, proxied or untrusted; and serving-certificate rotation that is off.",
+		},
+		CheckMode: "Runs as usual, since it changes nothing.",
+		Examples: `
+- name: Say why this node has not asked for a certificate
+  nodejoin.openshift.kubelet_check:
+  become: true
+
+- name: Give one cause, from the cluster's side and the node's
+  nodejoin.openshift.kubelet_check:
+    node_name: worker1.example.com
+    cluster_findings: "{{ approval.findings }}"
+  become: true
+`,
+		Returns: []ansible.Return{
+			{Name: "node_name", Type: "str", Doc: "The name that the kubelet runs under, or would."},
+			{Name: "running", Type: "bool", Doc: "Whether a kubelet is running."},
+			{Name: "cause", Type: "str", Doc: "The root cause and its fix, whatever `fail_on` says. It is empty if there is no error and no cluster finding."},
+			findingsReturn, reportReturn,
+		},
+		Declare: func(s *ansible.Spec) ansible.Run {
+			o := &kubeletCheckOptions{checker: kubeletcheck.Checker{Machine: machine}}
+			s.String(&o.nodeName, "node_name", "The name that the node is expected to have. A kubelet under any other is an error.")
+			s.Raw(&o.clusterFindings, "cluster_findings", "The `findings` of `csr_approve`. If one is about this node, "+
+				"the task fails with one cause from both sides.")
+			declareMetadataURL(s, &o.checker.MetadataURL)
+			o.verdict.declare(s)
+			return o.run
+		},
+	}
+}
+
+type kubeletCheckOptions struct {
+	checker         kubeletcheck.Checker
+	nodeName        string
+	clusterFindings any
+	verdict         verdictOptions
+}
+
+func (o *kubeletCheckOptions) run(ctx context.Context, task *ansible.Task) (result ansible.Result, err error) {
+	var cluster []finding.Finding
+	if text, err := json.Marshal(o.clusterFindings); err != nil || json.Unmarshal(text, &cluster) != nil {
+		return result, errors.New("option cluster_findings must be a list of findings, as csr_approve returns")
+	}
+	if o.nodeName, err = nodeName("node_name", o.nodeName); err != nil {
+		return result, err
+	}
+	o.checker.Connect = connector(task)
+	facts, err := o.checker.Gather(ctx)
+	if err != nil {
+		return result, err
+	}
+	var local []finding.Finding
+	for _, cause := range kubeletcheck.Judge(facts, o.nodeName) {
+		local = append(local, cause.Finding)
+	}
+	var seen finding.Finding
+	cluster = finding.Rank(cluster, o.verdict.ignore...)
+	if i := slices.IndexFunc(cluster, func(f finding.Finding) bool {
+		return f.Subject != "" && (f.Subject == o.nodeName || o.nodeName == "" && f.Subject == facts.Name())
+	}); i >= 0 {
+		seen = cluster[i]
+	}
+	local = finding.Rank(kubeletcheck.GivenCluster(facts, local, seen), o.verdict.ignore...)
+
+	result = o.verdict.verdict(task, local)
+	cause := ""
+	switch {
+	case seen.ID != "":
+		cause = kubeletcheck.BothSides(facts, local, seen)
+		result.Failed, result.Msg = o.verdict.failOn != "never", cause
+		result.Text = append(finding.Report(local), strings.Split(cause, "\n")...)
+	case finding.Count(local, finding.Error) > 0:
+		cause = local[0].Sentence()
+	case !result.Failed:
+		result.Msg = facts.State()
+		result.Text = append(finding.Report(local), result.Msg, finding.Tally(local)+".")
+	}
+	result.Values["node_name"], result.Values["running"] = finding.Printable(facts.Name()), facts.Kubelet.PID != 0
+	result.Values["cause"], result.Values["report"] = cause, result.Text
+	return result, nil
+}

@@ -1,0 +1,21 @@
+---
+- name: Look at the kubelet of each node that has not joined
+  nodejoin.openshift.kubelet_check:
+    node_name: "{{ ansible_facts.nodejoin_node.name }}"
+    cluster_findings: "{{ nodejoin_approval.findings }}"
+    metadata_url: "{{ nodejoin_metadata_url | default('') }}"
+    fail_on: never
+  register: nodejoin_kubelet
+  failed_when: false
+
+- name: Fail each node that has not joined
+  ansible.builtin.fail:
+    msg: "{{ nodejoin_kubelet.cause | default('') or nodejoin__seen | join(' ') }}"
+  vars:
+    # For a node that could not be checked, or that is past the end of a long list of findings.
+    nodejoin__name: "{{ ansible_facts.nodejoin_node.name | lower }}"
+    nodejoin__seen: >-
+      {{ [nodejoin__name ~ ' has not joined (' ~ nodejoin_approval.nodes[nodejoin__name] ~ ').']
+         + nodejoin_approval.findings | selectattr('subject', 'defined') | selectattr('subject', 'equalto', nodejoin__name)
+           | map(attribute='summary') | list
+         + ['On the node: ' ~ nodejoin_kubelet.msg | default('the check gave no result.')] }}

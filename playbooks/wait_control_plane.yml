@@ -1,0 +1,29 @@
+---
+- name: Wait for the control plane
+  hosts: "{{ nodejoin_hosts | default(nodejoin__masters or nodejoin__nodes) }}"
+  gather_facts: false
+  vars_files:
+    - vars/inventory.yml
+  tasks:
+    - name: Wait for each master's static pods to be Ready, for at most {{ nodejoin_timeout | default(360) ~ ' s' }}
+      nodejoin.openshift.control_plane_wait:
+        node_name: "{{ nodejoin_node_name | default('') }}"
+        manifests_dir: "{{ nodejoin_manifests_dir | default('') }}"
+        # Each master asks the API itself, so a kubeconfig on the controller is of no use.
+        kubeconfig: "{{ nodejoin_kubeconfig | default('') }}"
+        context: "{{ nodejoin_context | default('') }}"
+        timeout: "{{ nodejoin_timeout | default(360) }}"
+        fail_fast: "{{ nodejoin_fail_fast | default('') }}"
+        metadata_url: "{{ nodejoin_metadata_url | default('') }}"
+      register: nodejoin_control_plane
+      # A failure is told below, without the rest of the result around it.
+      failed_when: nodejoin_control_plane.report is not defined
+
+    - name: Show the outcome
+      ansible.builtin.debug:
+        msg: "{{ nodejoin_control_plane.report }}"
+
+    - name: Fail each master whose pods are not Ready
+      when: nodejoin_control_plane.findings | selectattr('severity', 'equalto', 'error') | list | length > 0
+      ansible.builtin.fail:
+        msg: "{{ nodejoin_control_plane.msg }}"

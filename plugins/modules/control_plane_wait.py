@@ -1,0 +1,148 @@
+#!/usr/bin/python
+# Copyright: the nodejoin maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# Generated from the Go source by `make docs`. Do not edit.
+
+from __future__ import absolute_import, division, print_function
+
+__metaclass__ = type
+
+DOCUMENTATION = r'''
+module: control_plane_wait
+short_description: Wait for this master's static pods to be Ready, and say why if
+  they are not
+description:
+- Reads the host's static pod manifests, and waits for all their mirror pods at once,
+  under the name that the kubelet really has. Run it on the master, as root.
+- 'It rides out an API that is down. If the wait fails then, the cause comes from
+  the host: the kubelet''s state and log, the containers'' logs, who holds the API''s
+  port, and whether this master''s own API answers where the load balancer does not.'
+author:
+- The nodejoin maintainers
+attributes:
+  check_mode:
+    description: Can run in check mode, and then changes nothing.
+    support: full
+    details: 'Looks once, as with C(timeout: 0).'
+  diff_mode:
+    description: Shows what changed, or would change, in diff mode.
+    support: none
+options:
+  node_name:
+    description:
+    - The node name that the pods must have. It is lower-cased. The default is the
+      kubelet's own.
+    type: str
+  manifests_dir:
+    description:
+    - The folder of static pod manifests. The default is the kubelet's, then C(/etc/origin/node/pods),
+      then C(/etc/kubernetes/manifests).
+    type: path
+  timeout:
+    description:
+    - Seconds to wait at most. With 0, look once.
+    type: int
+    default: 360
+  fail_fast:
+    description:
+    - Give up once everything that is unfinished has shown a definite cause for 10
+      seconds.
+    type: bool
+    default: true
+  metadata_url:
+    description:
+    - The base URL of the provider's metadata, if not C(http://169.254.169.254). No
+      proxy is used for it.
+    - Falls back on the environment variable C(NODEJOIN_METADATA_URL).
+    type: str
+  kubeconfig:
+    description:
+    - Path of a kubeconfig on the host that runs the task. The default is C(KUBECONFIG),
+      then the admin kubeconfig of OpenShift 3 or kubeadm, then C(~/.kube/config).
+    - Falls back on the environment variable C(K8S_AUTH_KUBECONFIG).
+    type: path
+  context:
+    description:
+    - The kubeconfig's context to use, in place of its current one.
+    - Falls back on the environment variable C(K8S_AUTH_CONTEXT).
+    type: str
+  host:
+    description:
+    - URL of the API server.
+    - Falls back on the environment variable C(K8S_AUTH_HOST).
+    type: str
+  api_key:
+    description:
+    - A bearer token.
+    - Falls back on the environment variable C(K8S_AUTH_API_KEY).
+    type: str
+  ca_cert:
+    description:
+    - Path of the CA bundle that the API server's certificate must chain to.
+    - Falls back on the environment variable C(K8S_AUTH_SSL_CA_CERT) or C(K8S_AUTH_CA_CERT).
+    type: path
+    aliases:
+    - ssl_ca_cert
+  client_cert:
+    description:
+    - Path of a client certificate.
+    - Falls back on the environment variable C(K8S_AUTH_CERT_FILE) or C(K8S_AUTH_CLIENT_CERT).
+    type: path
+    aliases:
+    - cert_file
+  client_key:
+    description:
+    - Path of that certificate's key.
+    - Falls back on the environment variable C(K8S_AUTH_KEY_FILE) or C(K8S_AUTH_CLIENT_KEY).
+    type: path
+    aliases:
+    - key_file
+  validate_certs:
+    description:
+    - Whether to verify the API server's certificate. It is verified unless this option
+      or the kubeconfig says otherwise.
+    - Falls back on the environment variable C(K8S_AUTH_VERIFY_SSL) or C(K8S_AUTH_VALIDATE_CERTS).
+    type: bool
+    aliases:
+    - verify_ssl
+  proxy:
+    description:
+    - URL of a proxy to reach the API through. The default is the kubeconfig's, then
+      C(HTTPS_PROXY) with C(NO_PROXY).
+    - Falls back on the environment variable C(K8S_AUTH_PROXY).
+    type: str
+'''
+
+EXAMPLES = r'''
+- name: Wait for the control plane, for at most 6 minutes
+  nodejoin.openshift.control_plane_wait:
+  become: true
+
+- name: Say how a stuck master stands now
+  nodejoin.openshift.control_plane_wait:
+    timeout: 0
+  become: true
+'''
+
+RETURN = r'''
+pods:
+  description: 'Each pod''s state: C(ready), C(not_ready), C(crashing), C(image_missing),
+    C(outdated), C(missing), C(other_name), C(discarded), or C(unknown) while the
+    API cannot be asked. A manifest that is no pod goes by its file''s name.'
+  returned: always
+  type: dict
+node_name:
+  description: The node name that was waited for.
+  returned: always
+  type: str
+findings:
+  description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
+    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
+    and, where it has one, a C(subject).
+  returned: always
+  type: list
+report:
+  description: The result as lines of text.
+  returned: always
+  type: list
+'''

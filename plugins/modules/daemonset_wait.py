@@ -1,0 +1,152 @@
+#!/usr/bin/python
+# Copyright: the nodejoin maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# Generated from the Go source by `make docs`. Do not edit.
+
+from __future__ import absolute_import, division, print_function
+
+__metaclass__ = type
+
+DOCUMENTATION = r'''
+module: daemonset_wait
+short_description: Wait for a DaemonSet's current pods, and name each node that is
+  behind
+description:
+- Waits until every expected node has a Ready pod of the DaemonSet's current generation
+  and, if one is given, an annotation. A DaemonSet that does not exist, or that runs
+  on no node, is never a success.
+- 'Each node that is behind gets its own cause: no pod, with the event that refused
+  it; a pod that is not ready, with its last words; or a stale Node that a renamed
+  machine left behind.'
+author:
+- The nodejoin maintainers
+attributes:
+  check_mode:
+    description: Can run in check mode, and then changes nothing.
+    support: full
+    details: 'Looks once, as with C(timeout: 0).'
+  diff_mode:
+    description: Shows what changed, or would change, in diff mode.
+    support: none
+options:
+  namespace:
+    description:
+    - The DaemonSet's namespace.
+    type: str
+    required: true
+  name:
+    description:
+    - The DaemonSet's name.
+    type: str
+    required: true
+  nodes:
+    description:
+    - The nodes to wait for. They are lower-cased. The default is every node that
+      the DaemonSet should run on.
+    type: list
+    elements: str
+  node_annotation:
+    description:
+    - An annotation that each of those Nodes must have, as C(KEY) or C(KEY=VALUE).
+    type: str
+  timeout:
+    description:
+    - Seconds to wait at most. With 0, look once.
+    type: int
+    default: 600
+  fail_fast:
+    description:
+    - Give up once everything that is unfinished has shown a definite cause for 10
+      seconds.
+    type: bool
+    default: true
+  kubeconfig:
+    description:
+    - Path of a kubeconfig on the host that runs the task. The default is C(KUBECONFIG),
+      then the admin kubeconfig of OpenShift 3 or kubeadm, then C(~/.kube/config).
+    - Falls back on the environment variable C(K8S_AUTH_KUBECONFIG).
+    type: path
+  context:
+    description:
+    - The kubeconfig's context to use, in place of its current one.
+    - Falls back on the environment variable C(K8S_AUTH_CONTEXT).
+    type: str
+  host:
+    description:
+    - URL of the API server.
+    - Falls back on the environment variable C(K8S_AUTH_HOST).
+    type: str
+  api_key:
+    description:
+    - A bearer token.
+    - Falls back on the environment variable C(K8S_AUTH_API_KEY).
+    type: str
+  ca_cert:
+    description:
+    - Path of the CA bundle that the API server's certificate must chain to.
+    - Falls back on the environment variable C(K8S_AUTH_SSL_CA_CERT) or C(K8S_AUTH_CA_CERT).
+    type: path
+    aliases:
+    - ssl_ca_cert
+  client_cert:
+    description:
+    - Path of a client certificate.
+    - Falls back on the environment variable C(K8S_AUTH_CERT_FILE) or C(K8S_AUTH_CLIENT_CERT).
+    type: path
+    aliases:
+    - cert_file
+  client_key:
+    description:
+    - Path of that certificate's key.
+    - Falls back on the environment variable C(K8S_AUTH_KEY_FILE) or C(K8S_AUTH_CLIENT_KEY).
+    type: path
+    aliases:
+    - key_file
+  validate_certs:
+    description:
+    - Whether to verify the API server's certificate. It is verified unless this option
+      or the kubeconfig says otherwise.
+    - Falls back on the environment variable C(K8S_AUTH_VERIFY_SSL) or C(K8S_AUTH_VALIDATE_CERTS).
+    type: bool
+    aliases:
+    - verify_ssl
+  proxy:
+    description:
+    - URL of a proxy to reach the API through. The default is the kubeconfig's, then
+      C(HTTPS_PROXY) with C(NO_PROXY).
+    - Falls back on the environment variable C(K8S_AUTH_PROXY).
+    type: str
+'''
+
+EXAMPLES = r'''
+- name: Wait until the sync pods have applied each node's configuration
+  nodejoin.openshift.daemonset_wait:
+    namespace: openshift-node
+    name: sync
+    node_annotation: node.openshift.io/md5sum
+
+- name: Wait for the network plugin on two new nodes only
+  nodejoin.openshift.daemonset_wait:
+    namespace: openshift-sdn
+    name: sdn
+    nodes: [worker4.example.com, worker5.example.com]
+'''
+
+RETURN = r'''
+nodes:
+  description: 'Each expected node''s state: C(ready), C(no_node), C(stale), C(node_down),
+    C(no_pod), C(outdated), C(not_ready), C(crashing), C(image_missing), C(no_annotation),
+    or C(unknown) if the API or the DaemonSet could not be read.'
+  returned: always
+  type: dict
+findings:
+  description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
+    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
+    and, where it has one, a C(subject).
+  returned: always
+  type: list
+report:
+  description: The result as lines of text.
+  returned: always
+  type: list
+'''

@@ -1,0 +1,101 @@
+#!/usr/bin/python
+# Copyright: the nodejoin maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# Generated from the Go source by `make docs`. Do not edit.
+
+from __future__ import absolute_import, division, print_function
+
+__metaclass__ = type
+
+DOCUMENTATION = r'''
+module: kubelet_check
+short_description: Say why this host's kubelet has not joined
+description:
+- Reads the kubelet's process, settings and log, and asks the API one question with
+  the kubelet's own credential and proxy variables. It files no request, changes nothing,
+  and never shows a token or a key. Run it on the stuck node, as root.
+- It finds a kubelet that is not running, with its last fatal line; one that runs
+  under another name; a credential that has expired or is rejected; an API that is
+  refused, filtered, proxied or untrusted; and serving-certificate rotation that is
+  off.
+author:
+- The nodejoin maintainers
+attributes:
+  check_mode:
+    description: Can run in check mode, and then changes nothing.
+    support: full
+    details: Runs as usual, since it changes nothing.
+  diff_mode:
+    description: Shows what changed, or would change, in diff mode.
+    support: none
+options:
+  node_name:
+    description:
+    - The name that the node is expected to have. A kubelet under any other is an
+      error.
+    type: str
+  cluster_findings:
+    description:
+    - The C(findings) of C(csr_approve). If one is about this node, the task fails
+      with one cause from both sides.
+    type: raw
+  metadata_url:
+    description:
+    - The base URL of the provider's metadata, if not C(http://169.254.169.254). No
+      proxy is used for it.
+    - Falls back on the environment variable C(NODEJOIN_METADATA_URL).
+    type: str
+  ignore:
+    description:
+    - Ids of findings to leave out.
+    type: list
+    elements: str
+  fail_on:
+    description:
+    - The least severity that fails the task. C(warning) includes checks that could
+      not be made.
+    type: str
+    default: error
+    choices:
+    - error
+    - warning
+    - never
+'''
+
+EXAMPLES = r'''
+- name: Say why this node has not asked for a certificate
+  nodejoin.openshift.kubelet_check:
+  become: true
+
+- name: Give one cause, from the cluster's side and the node's
+  nodejoin.openshift.kubelet_check:
+    node_name: worker1.example.com
+    cluster_findings: "{{ approval.findings }}"
+  become: true
+'''
+
+RETURN = r'''
+node_name:
+  description: The name that the kubelet runs under, or would.
+  returned: always
+  type: str
+running:
+  description: Whether a kubelet is running.
+  returned: always
+  type: bool
+cause:
+  description: The root cause and its fix, whatever C(fail_on) says. It is empty if
+    there is no error and no cluster finding.
+  returned: always
+  type: str
+findings:
+  description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
+    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
+    and, where it has one, a C(subject).
+  returned: always
+  type: list
+report:
+  description: The result as lines of text.
+  returned: always
+  type: list
+'''

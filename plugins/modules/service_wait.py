@@ -1,0 +1,145 @@
+#!/usr/bin/python
+# Copyright: the nodejoin maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# Generated from the Go source by `make docs`. Do not edit.
+
+from __future__ import absolute_import, division, print_function
+
+__metaclass__ = type
+
+DOCUMENTATION = r'''
+module: service_wait
+short_description: Wait for a health URL and for every endpoint behind it
+description:
+- 'Asks each endpoint of the Service for the URL''s path, and the URL itself ten times
+  in a row, so that one healthy pod in three is never a pass. Healthy means a status
+  of 2xx and no C([-]) line. Run it on a cluster host: the probes use no proxy.'
+- It tells a name that does not resolve on this host from a service that is unhealthy.
+  For pods that fail, it resolves the host names in their arguments as those pods
+  would, which shows a wildcard record that captures them.
+author:
+- The nodejoin maintainers
+attributes:
+  check_mode:
+    description: Can run in check mode, and then changes nothing.
+    support: full
+    details: 'Looks once, as with C(timeout: 0).'
+  diff_mode:
+    description: Shows what changed, or would change, in diff mode.
+    support: none
+options:
+  url:
+    description:
+    - The health check's URL. Redirects are not followed.
+    type: str
+    required: true
+  service:
+    description:
+    - The Service behind it, as C(NAMESPACE/NAME). The default comes from a URL of
+      the form C(NAME.NAMESPACE.svc); with any other, only the URL is probed.
+    type: str
+  url_ca_cert:
+    description:
+    - Path of a CA bundle that the URL's and the endpoints' certificates must chain
+      to. Without it they are not verified, as in a kubelet's probes. No credential
+      is ever sent to them.
+    type: path
+  timeout:
+    description:
+    - Seconds to wait at most. With 0, look once.
+    type: int
+    default: 600
+  fail_fast:
+    description:
+    - Give up once everything that is unfinished has shown a definite cause for 10
+      seconds.
+    type: bool
+    default: true
+  kubeconfig:
+    description:
+    - Path of a kubeconfig on the host that runs the task. The default is C(KUBECONFIG),
+      then the admin kubeconfig of OpenShift 3 or kubeadm, then C(~/.kube/config).
+    - Falls back on the environment variable C(K8S_AUTH_KUBECONFIG).
+    type: path
+  context:
+    description:
+    - The kubeconfig's context to use, in place of its current one.
+    - Falls back on the environment variable C(K8S_AUTH_CONTEXT).
+    type: str
+  host:
+    description:
+    - URL of the API server.
+    - Falls back on the environment variable C(K8S_AUTH_HOST).
+    type: str
+  api_key:
+    description:
+    - A bearer token.
+    - Falls back on the environment variable C(K8S_AUTH_API_KEY).
+    type: str
+  ca_cert:
+    description:
+    - Path of the CA bundle that the API server's certificate must chain to.
+    - Falls back on the environment variable C(K8S_AUTH_SSL_CA_CERT) or C(K8S_AUTH_CA_CERT).
+    type: path
+    aliases:
+    - ssl_ca_cert
+  client_cert:
+    description:
+    - Path of a client certificate.
+    - Falls back on the environment variable C(K8S_AUTH_CERT_FILE) or C(K8S_AUTH_CLIENT_CERT).
+    type: path
+    aliases:
+    - cert_file
+  client_key:
+    description:
+    - Path of that certificate's key.
+    - Falls back on the environment variable C(K8S_AUTH_KEY_FILE) or C(K8S_AUTH_CLIENT_KEY).
+    type: path
+    aliases:
+    - key_file
+  validate_certs:
+    description:
+    - Whether to verify the API server's certificate. It is verified unless this option
+      or the kubeconfig says otherwise.
+    - Falls back on the environment variable C(K8S_AUTH_VERIFY_SSL) or C(K8S_AUTH_VALIDATE_CERTS).
+    type: bool
+    aliases:
+    - verify_ssl
+  proxy:
+    description:
+    - URL of a proxy to reach the API through. The default is the kubeconfig's, then
+      C(HTTPS_PROXY) with C(NO_PROXY).
+    - Falls back on the environment variable C(K8S_AUTH_PROXY).
+    type: str
+'''
+
+EXAMPLES = r'''
+- name: Wait for the service catalog
+  nodejoin.openshift.service_wait:
+    url: https://apiserver.kube-service-catalog.svc/healthz
+
+- name: Wait for a service by its cluster IP, and verify its certificate
+  nodejoin.openshift.service_wait:
+    url: https://172.30.0.20/healthz
+    service: kube-service-catalog/apiserver
+    url_ca_cert: /etc/origin/service-catalog/ca.crt
+'''
+
+RETURN = r'''
+endpoints:
+  description: 'The state of the URL, of each endpoint by C(IP:PORT), and of each
+    pod that has no address yet: C(ready), C(unhealthy), C(unreachable), C(unresolved),
+    C(not_ready), C(crashing), C(image_missing) or C(unknown).'
+  returned: always
+  type: dict
+findings:
+  description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
+    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
+    and, where it has one, a C(subject).
+  returned: always
+  type: list
+report:
+  description: The result as lines of text.
+  returned: always
+  type: list
+'''
