@@ -85,6 +85,7 @@ install-dropin: $(if $(value DEST),dist)
 uninstall-dropin:
 	$(call need,DEST,$@)dropin/install.sh --undo "$$DEST"
 
-test-upstream:
+test-upstream: have-go
 	$(call need,OPENSHIFT_ANSIBLE,$@)scripts/install-tools etcd kubernetes-1.9 ansible-2.6 ansible-2.9 openssh
+	@test -d "$$OPENSHIFT_ANSIBLE" || { echo "There is no checkout at $$OPENSHIFT_ANSIBLE." >&2; exit 1; }
 	go test -tags upstream -count=1 -timeout 30m -v ./tests/upstream -checkout "$$(cd "$$OPENSHIFT_ANSIBLE" && pwd)"

@@ -124,7 +124,7 @@ def binaries_in(folder):
     if not os.path.exists(os.path.join(folder, "index")):
         return {}
     with open(os.path.join(folder, "index")) as index:
-        return dict((binary.arch, binary) for binary in (Binary(folder, line) for line in index))
+        return dict((binary.arch, binary) for binary in (Binary(folder, line) for line in index if line.strip()))
 
 
 def build_folder():

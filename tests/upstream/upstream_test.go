@@ -5,6 +5,7 @@
 package upstream
 
 import (
+	"bytes"
 	"encoding/json"
 	"flag"
 	"os"
@@ -43,15 +44,20 @@ func TestPlaybooks(t *testing.T) {
 			checkout := filepath.Join(t.TempDir(), "openshift-ansible")
 			run(t, "cp", "-a", *source+"/.", checkout)
 			t.Cleanup(func() { run(t, "diff", "-r", "--no-dereference", *source+"/.", checkout) })
-			playAndJudge(t, newAnsible(t, way.ansible, checkout), way.enable(t, checkout))
+			playAndJudge(t, newAnsible(t, way.ansible, checkout), canJoin(way.ansible), way.enable(t, checkout))
 		})
 	}
 }
 
-func playAndJudge(t *testing.T, ansible *lab.Ansible, args []string) {
-	// Early tags of 3.11 approve through another module, and do not tell openshift_facts of the provider.
+// canJoin is false for early tags of 3.11, which approve through another module, and for 3.10 on Ansible 2.9, which
+// renames a key that 3.10's own modules return.
+func canJoin(ansible string) bool {
 	_, err := os.Stat(filepath.Join(*source, "roles/lib_openshift/library/oc_csr_approve.py"))
-	joins := err == nil
+	tasks, _ := os.ReadFile(filepath.Join(*source, "roles/openshift_manage_node/tasks/main.yml"))
+	return err == nil && (ansible == "2.6" || bytes.Contains(tasks, []byte("module_results")))
+}
+
+func playAndJudge(t *testing.T, ansible *lab.Ansible, joins bool, args []string) {
 	playbook := "playbooks/init/main.yml"
 	if joins {
 		playbook = "playbooks/openshift-node/join.yml"
