@@ -110,9 +110,15 @@ func (d *directory) belongsToAPI(address, node string) bool {
 	// A node that the certificate names is a master and holds its key. What else it covers is that master's own,
 	// but for a load balancer: an address that is dialled and is no endpoint.
 	if slices.Contains(d.apiCertificate, address) {
-		return !slices.Contains(d.apiCertificate, node) || dialled && !endpoint
+		return !d.certificateNames(node) || dialled && !endpoint
 	}
 	return dialled || endpoint
+}
+
+// certificateNames allows for OpenShift 3, which puts `hostname -f` in the certificate of a master whose kubelet
+// goes by the short name.
+func (d *directory) certificateNames(node string) bool {
+	return slices.ContainsFunc(d.apiCertificate, func(name string) bool { return name == node || d.oldKubelets && stem(name) == node })
 }
 
 // claims is a two-way index of owners and their addresses. The zero value is empty.

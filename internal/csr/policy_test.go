@@ -187,6 +187,10 @@ func TestWhatAServingCertificateMayName(t *testing.T) {
 			old("203.0.113.10")(s)
 			s.node = nil
 		}},
+		{"the certificate's master under its short name, before the Node", approved, func(s *scene) {
+			s.become("master1", "192.0.2.10")
+			s.server.Minor, s.node = 11, nil
+		}},
 		{"the certificate's master, with the balancer's IP", ruleProtectedSAN, func(s *scene) {
 			s.become("master1.example.com", "192.0.2.10")
 			old("192.0.2.100")(s)
