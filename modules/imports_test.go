@@ -1,0 +1,43 @@
+package main
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// layers is the diagram of docs/architecture.md, from the bottom up.
+var layers = [][]string{
+	{"finding", "textfile", "logtext", "netfault", "patience", "parallel", "platform", "spelling"},
+	{"kube", "cloud", "host", "dnsprobe", "portprobe"},
+	{"nodename"},
+	{"kubeletcheck"},
+	{"wait", "preflight", "openshiftfacts", "csr"},
+	{"ansible"},
+	{"modules"},
+}
+
+func TestImportsPointDown(t *testing.T) {
+	out, err := exec.Command("go", "list", "-deps", "-f", `{{if .Module}}{{if .Module.Main}}{{.ImportPath}} {{join .Imports " "}}{{end}}{{end}}`, ".").Output()
+	require.NoError(t, err)
+	layerOf := func(path string) int {
+		i := slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, path[strings.LastIndex(path, "/")+1:]) })
+		require.GreaterOrEqual(t, i, 0, "%s is in the binary, but in no layer", path)
+		return i
+	}
+	checked := 0
+	for line := range strings.Lines(string(out)) {
+		paths := strings.Fields(line)
+		for _, imported := range paths[1:] {
+			if strings.HasPrefix(imported, "nodejoin/") {
+				checked++
+				assert.Less(t, layerOf(imported), layerOf(paths[0]), "%s imports %s", paths[0], imported)
+			}
+		}
+	}
+	assert.NotZero(t, checked)
+}
