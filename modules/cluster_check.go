@@ -10,8 +10,6 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
-var _ = register(clusterCheck)
-
 var clusterCheck = ansible.Module{
 	Name:    "cluster_check",
 	Summary: "Compare what the hosts reported, and make one report of it",

@@ -12,7 +12,7 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
-var _ = register(ansible.Module{
+var controlPlaneWait = ansible.Module{
 	Name:    "control_plane_wait",
 	Summary: "Wait for this master's static pods to be Ready, and say why if they are not",
 	Description: []string{
@@ -63,7 +63,7 @@ var _ = register(ansible.Module{
 			return result, nil
 		}
 	},
-})
+}
 
 // nodeName lower-cases an option's value, and refuses one that no Node can have.
 func nodeName(option, value string) (string, error) {

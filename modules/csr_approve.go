@@ -13,7 +13,7 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
-var _ = register(ansible.Module{
+var csrApprove = ansible.Module{
 	Name:    "csr_approve",
 	Summary: "Approve the certificate requests of expected nodes, and wait until they have joined",
 	Description: []string{
@@ -55,7 +55,7 @@ var _ = register(ansible.Module{
 		o.connection.declare(s)
 		return o.run
 	},
-})
+}
 
 var approvalReturns = []ansible.Return{
 	{Name: "approved", Type: "list", Doc: "The requests that this task approved, each with `csr`, `node` and `kind` (`client` or `serving`)."},

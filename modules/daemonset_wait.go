@@ -12,7 +12,7 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
-var _ = register(ansible.Module{
+var daemonSetWait = ansible.Module{
 	Name:    "daemonset_wait",
 	Summary: "Wait for a DaemonSet's current pods, and name each node that is behind",
 	Description: []string{
@@ -33,7 +33,7 @@ var _ = register(ansible.Module{
   nodejoin.openshift.daemonset_wait:
     namespace: openshift-sdn
     name: sdn
-    nodes: [worker4.example.com, worker5.example.com]
+    nodes: [worker1.example.com, worker2.example.com]
 `,
 	Returns: []ansible.Return{
 		{Name: "nodes", Type: "dict", Doc: "Each expected node's state: `ready`, `no_node`, `stale`, `node_down`, `no_pod`, `outdated`, `not_ready`, " +
@@ -76,7 +76,7 @@ var _ = register(ansible.Module{
 			return waited(outcome, "nodes"), nil
 		}
 	},
-})
+}
 
 // checkObjectName refuses what would otherwise be waited for in vain.
 func checkObjectName(namespace, name string) error {

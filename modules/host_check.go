@@ -21,8 +21,6 @@ import (
 
 const maxPort = 65535
 
-var _ = register(hostCheck(host.Local()))
-
 func hostCheck(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "host_check",

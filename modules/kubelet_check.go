@@ -13,8 +13,6 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
-var _ = register(kubeletCheck(host.Local()))
-
 func kubeletCheck(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "kubelet_check",

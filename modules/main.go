@@ -4,9 +4,8 @@ package main
 import (
 	"cmp"
 	"os"
-	"slices"
-	"strings"
 
+	"nodejoin/internal/host"
 	"nodejoin/internal/portprobe"
 	"nodejoin/pkg/ansible"
 )
@@ -14,22 +13,24 @@ import (
 // version is the one in galaxy.yml; a test holds them together.
 const version = "1.0.0"
 
-const settingsFile = "/etc/ansible/nodejoin.yml"
+func settingsFile() string {
+	return cmp.Or(os.Getenv("NODEJOIN_SETTINGS"), "/etc/ansible/nodejoin.yml")
+}
 
-var modules []ansible.Module
-
-// register adds a module to the binary. Each module's file calls it from a package-level variable.
-func register(m ansible.Module) struct{} {
-	modules = append(modules, m)
-	return struct{}{}
+// modules returns every module, in alphabetical order.
+func modules(machine host.Machine) []ansible.Module {
+	return []ansible.Module{
+		clusterCheck, controlPlaneWait, csrApprove, daemonSetWait, hostCheck(machine), kubeletCheck(machine),
+		nodeNameFacts(machine), ocCSRApprove, openshiftFacts(machine), portCheck(machine), serviceWait,
+	}
 }
 
 func program() ansible.Program {
 	return ansible.Program{
 		Name:         "nodejoin",
 		Version:      version,
-		Modules:      slices.SortedFunc(slices.Values(modules), func(a, b ansible.Module) int { return strings.Compare(a.Name, b.Name) }),
-		SettingsFile: cmp.Or(os.Getenv("NODEJOIN_SETTINGS"), settingsFile),
+		Modules:      modules(host.Local()),
+		SettingsFile: settingsFile(),
 	}
 }
 

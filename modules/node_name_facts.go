@@ -10,8 +10,6 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
-var _ = register(nodeNameFacts(host.Local()))
-
 func nodeNameFacts(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "node_name_facts",

@@ -23,7 +23,7 @@ const (
 	openShift4Step        = 5 * time.Second
 )
 
-var _ = register(ansible.Module{
+var ocCSRApprove = ansible.Module{
 	Name:    "oc_csr_approve",
 	Summary: "Stand in for openshift-ansible's module of this name, in its 3.x or its 4.x form",
 	Description: []string{
@@ -75,7 +75,7 @@ var _ = register(ansible.Module{
 		s.Int(&o.seconds, "timeout", "Seconds to wait at most, in place of the form's own limit.").Range(1, longestWaitSeconds).Setting()
 		return o.run
 	},
-})
+}
 
 type ocCSRApproveOptions struct {
 	policyOptions
@@ -92,7 +92,7 @@ func (o *ocCSRApproveOptions) run(ctx context.Context, task *ansible.Task) (ansi
 	}
 	config.Timeout = cmp.Or(time.Duration(o.seconds)*time.Second, config.Timeout)
 	config.Advice = func(option, value string) string {
-		return fmt.Sprintf("put the line `%s: %s` under `oc_csr_approve:` in %s on the host that ran this task", option, value, program().SettingsFile)
+		return fmt.Sprintf("put the line `%s: %s` under `oc_csr_approve:` in %s on the host that ran this task", option, value, settingsFile())
 	}
 	result, outcome, err := o.approve(ctx, task, config, func() (*kube.Client, error) { return connect(task, kube.Options{Kubeconfig: kubeconfig}) })
 	result.Failed = result.Failed || err != nil

@@ -11,8 +11,6 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
-var _ = register(openshiftFacts(host.Local()))
-
 func openshiftFacts(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "openshift_facts",

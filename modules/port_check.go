@@ -18,8 +18,6 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
-var _ = register(portCheck(host.Local()))
-
 func portCheck(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "port_check",

@@ -14,7 +14,7 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
-var _ = register(ansible.Module{
+var serviceWait = ansible.Module{
 	Name:    "service_wait",
 	Summary: "Wait for a health URL and for every endpoint behind it",
 	Description: []string{
@@ -51,7 +51,7 @@ var _ = register(ansible.Module{
 		o.connection.declare(s)
 		return o.run
 	},
-})
+}
 
 type serviceWaitOptions struct {
 	url, service, caCert string

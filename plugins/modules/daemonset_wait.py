@@ -129,7 +129,7 @@ EXAMPLES = r'''
   nodejoin.openshift.daemonset_wait:
     namespace: openshift-sdn
     name: sdn
-    nodes: [worker4.example.com, worker5.example.com]
+    nodes: [worker1.example.com, worker2.example.com]
 '''
 
 RETURN = r'''
