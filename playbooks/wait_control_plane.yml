@@ -24,6 +24,6 @@
         msg: "{{ nodejoin_control_plane.report }}"
 
     - name: Fail each master whose pods are not Ready
-      when: nodejoin_control_plane.findings | selectattr('severity', 'equalto', 'error') | list | length > 0
+      when: "'error' in nodejoin_control_plane.findings | map(attribute='severity') | list"
       ansible.builtin.fail:
         msg: "{{ nodejoin_control_plane.msg }}"

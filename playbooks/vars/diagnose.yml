@@ -24,7 +24,9 @@ nodejoin__cause: >-
   {{ '' }}
   {%- endif -%}
 
+# From ansible-core 2.19 on, a template that prints nothing is None, so each of these prints at least an empty string.
 nodejoin__cluster_causes: |
+  {{ '' -}}
   {% if not nodejoin__api_answers | bool %}
   {{ nodejoin_approval.msg }}
   {% endif %}

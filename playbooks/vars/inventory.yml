@@ -36,8 +36,8 @@ nodejoin__kubeconfig: "{{ nodejoin_kubeconfig | default(openshift_kubeconfig_pat
 
 # Where the tasks that talk to the API run: the first master that is still in the play, else the first master,
 # else the controller. It is a loop because RHEL 7's Jinja has no `in` test, and `intersect` loses the order.
-nodejoin__live_masters: >-
-  {% for master in nodejoin__masters if master in ansible_play_hosts %}{{ master }} {% endfor %}
+nodejoin__api_hosts: >-
+  {% for master in nodejoin__masters if master in ansible_play_hosts %}{{ master }} {% endfor -%}
+  {{ (nodejoin__masters + ['localhost']) | first }}
 nodejoin__api_host: >-
-  {{ nodejoin_api_host | default('localhost' if openshift_kubeconfig_path is defined else
-       ((nodejoin__live_masters | string).split() + nodejoin__masters + ['localhost']) | first) }}
+  {{ nodejoin_api_host | default('localhost' if openshift_kubeconfig_path is defined else (nodejoin__api_hosts | string).split() | first) }}

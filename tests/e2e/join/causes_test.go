@@ -93,6 +93,7 @@ func TestCausesThatMayPassAreExplainedAtTheTimeout(t *testing.T) {
 		want[unregistered] = [2]string{"not_registered", "has its client certificate .* has not registered"}
 		cluster.SimulateKubelet(t, lab.SimOptions{Name: selfSigned, Serving: lab.SelfSigned})
 		want[selfSigned] = [2]string{"no_serving_request", "x509.*serverTLSBootstrap"}
+		// kubernetes#125813
 		cluster.Create(t, "/api/v1/nodes", lab.Object{"metadata": lab.Object{"name": uninitialized},
 			"spec": lab.Object{"taints": []lab.Object{{"key": "node.cloudprovider.kubernetes.io/uninitialized", "effect": "NoSchedule"}}}})
 		want[uninitialized] = [2]string{"no_serving_request", "no IP.* cloud controller"}
