@@ -135,9 +135,10 @@ func unquote(value string) string {
 		return value
 	}
 	for i := 1; i < len(value); i++ {
-		if value[i] == '\\' {
+		switch value[i] {
+		case '\\':
 			i++
-		} else if value[i] == value[0] {
+		case value[0]:
 			return strings.ReplaceAll(value[1:i], `\"`, `"`)
 		}
 	}

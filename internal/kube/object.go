@@ -42,9 +42,10 @@ func (m Meta) Key() string {
 type Condition struct {
 	Type string `json:"type"`
 	// Status is empty on the certificate requests of old servers, where a condition holds by being there.
-	Status  string `json:"status"`
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
+	Status  string    `json:"status"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	Since   time.Time `json:"lastTransitionTime"`
 	// LastHeartbeat is set only on a Node's conditions.
 	LastHeartbeat time.Time `json:"lastHeartbeatTime"`
 }

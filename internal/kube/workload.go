@@ -108,9 +108,10 @@ type ContainerState struct {
 		StartedAt time.Time `json:"startedAt"`
 	} `json:"running"`
 	Terminated *struct {
-		ExitCode int    `json:"exitCode"`
-		Reason   string `json:"reason"`
-		Message  string `json:"message"`
+		ExitCode  int       `json:"exitCode"`
+		Reason    string    `json:"reason"`
+		Message   string    `json:"message"`
+		StartedAt time.Time `json:"startedAt"`
 	} `json:"terminated"`
 }
 

@@ -88,7 +88,8 @@ func (f Facts) Stopped() (Cause, bool) {
 		// It restarts until the API or the container runtime is there, or until an installer has written its config.
 		return Cause{found, !logtext.AboutConnection(f.Log.Fatal) && !f.exitedOverAccess() && !strings.Contains(f.Log.Fatal, "no such file")}, true
 	}
-	summary, fix, evidence := "", fmt.Sprintf("Run %s.", restart), ""
+	var summary, evidence string
+	fix := fmt.Sprintf("Run %s.", restart)
 	switch {
 	case f.MissingResolvConf.Value != "":
 		summary = fmt.Sprintf("%s is not running, and its resolver file %s does not exist.", subject, f.MissingResolvConf.Value)
@@ -151,18 +152,21 @@ func (f Facts) nameCauses(expected string) []Cause {
 
 // NameAdvice says where the kubelet's name comes from, and how to end its mismatch with the expected one.
 func (f Facts) NameAdvice(expected string) (source, fix string) {
+	const startedWith = "the name that it started with"
 	name := f.Name()
-	if name != f.Node.Name && strings.EqualFold(expected, f.Node.Name) {
-		return "the name that it started with", "Restart the kubelet, so that it takes its new name."
+	wait := fmt.Sprintf("Wait for %q, which node_name_facts predicts", name)
+	rename := fmt.Sprintf("`hostnamectl set-hostname %s` there and restart the kubelet.", finding.ShellWord(expected))
+	switch {
+	case name != f.Node.Name && strings.EqualFold(expected, f.Node.Name):
+		return startedWith, "Restart the kubelet, so that it takes its new name."
+	case name != f.Node.Name:
+		return startedWith, fmt.Sprintf("Wait for %q.", name)
+	case !strings.HasPrefix(f.Node.Source, "kernel hostname"):
+		return f.Node.Source, wait + "."
+	case slices.ContainsFunc(f.Node.Findings, func(found finding.Finding) bool { return found.ID == "name.localhost" }):
+		return "its " + f.Node.Source, "Run " + rename
 	}
-	source, fix = f.Node.Source, fmt.Sprintf("Wait for %q, which node_name_facts predicts", name)
-	if name != f.Node.Name {
-		return "the name that it started with", fmt.Sprintf("Wait for %q.", name)
-	}
-	if strings.HasPrefix(source, "kernel hostname") {
-		return "its " + source, fmt.Sprintf("%s, or run `hostnamectl set-hostname %s` there and restart the kubelet.", fix, finding.ShellWord(expected))
-	}
-	return source, fix + "."
+	return "its " + f.Node.Source, wait + ", or run " + rename
 }
 
 func (f Facts) asksForServingCert() bool {

@@ -82,9 +82,9 @@ func Quote(text string, limit int) string {
 	}
 	text = strings.Join(strings.Fields(text), " ")
 	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit/2]+" ... "+text[len(text)-limit/2:], "")
+		text = text[:limit/2] + " ... " + text[len(text)-limit/2:]
 	}
-	return text
+	return strings.ToValidUTF8(text, "")
 }
 
 // Fatal reports whether a Go program says such a line as it gives up.

@@ -194,7 +194,8 @@ func (w *controlPlaneWait) probeLocalAPI(ctx context.Context, local localFacts) 
 		options := w.Connection
 		options.Host, options.Proxy = "https://"+net.JoinHostPort(address.String(), strconv.Itoa(port)), ""
 		options.ProxyFor = func(*url.URL) (*url.URL, error) { return nil, nil }
-		if address.IsValid() && !(port == serverPort && isThisHost(server.Hostname(), address, local.Name())) && w.answers(ctx, options) {
+		alreadyTried := port == serverPort && isThisHost(server.Hostname(), address, local.Name())
+		if address.IsValid() && !alreadyTried && w.answers(ctx, options) {
 			return localAPI{url: options.Host}
 		}
 	}

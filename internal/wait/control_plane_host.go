@@ -124,7 +124,7 @@ func (f controlPlaneFacts) nextLog() string {
 }
 
 func (f controlPlaneFacts) discarded(m manifest) (cause, bool) {
-	reason := ""
+	var reason string
 	if m.err != nil {
 		reason = m.err.Error()
 	} else if e, found := f.Log.Last("process", `"`+m.path+`"`); found && e.Level == 'E' && !e.Time.Before(m.modified) {

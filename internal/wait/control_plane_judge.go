@@ -86,11 +86,7 @@ func weighCrashes(causes map[string]cause) {
 }
 
 func (f controlPlaneFacts) explain(m manifest) cause {
-	view := f.namespaces[m.namespace()]
-	var pod kube.Pod
-	if m.err == nil {
-		pod = view.pods.items[m.mirrorName(f.node)]
-	}
+	view, pod := f.namespaces[m.namespace()], f.mirrorOf(m)
 	exists := pod.Metadata.Annotations[mirrorAnnotation] != "" && strings.EqualFold(pod.Spec.NodeName, f.node)
 	if exists && pod.Ready() && m.runs(pod) {
 		return cause{}
@@ -126,6 +122,7 @@ func (f controlPlaneFacts) explain(m manifest) cause {
 	}
 	c := podFacts{
 		Pod: pod, label: "The pod " + name, subject: name, warning: newestWarnings(view.warnings)[pod.Metadata.Annotations[mirrorAnnotation]], now: f.now,
+		othersUp: f.lastReady(),
 		lastWords: func(c kube.ContainerStatus) []string {
 			for _, log := range f.logsOf(m.namespace(), name) {
 				if log.Container == c.Name {
@@ -139,6 +136,24 @@ func (f controlPlaneFacts) explain(m manifest) cause {
 		return local
 	}
 	return c
+}
+
+// lastReady is when the newest of this host's Ready pods became so.
+func (f controlPlaneFacts) lastReady() (last time.Time) {
+	for _, m := range f.manifests {
+		pod := f.mirrorOf(m)
+		if since := pod.Status.Conditions.Find("Ready").Since; pod.Ready() && since.After(last) {
+			last = since
+		}
+	}
+	return last
+}
+
+func (f controlPlaneFacts) mirrorOf(m manifest) kube.Pod {
+	if m.err != nil {
+		return kube.Pod{}
+	}
+	return f.namespaces[m.namespace()].pods.items[m.mirrorName(f.node)]
 }
 
 func (f controlPlaneFacts) explainMissing(m manifest) cause {

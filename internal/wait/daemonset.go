@@ -48,6 +48,8 @@ type daemonSetFacts struct {
 	podOn    map[string]kube.Pod
 	warnings map[string]kube.Report
 	kin      kinship
+	// unplaced holds, by node, why a controller from before 1.12 found no room there. It leaves such a node out of its count.
+	unplaced map[string]kube.Report
 }
 
 // Wait waits.
@@ -113,6 +115,12 @@ func (f daemonSetFacts) judge() verdict {
 			f.podOn[nodeOf(pod)] = pod
 		}
 	}
+	f.unplaced = map[string]kube.Report{}
+	for _, e := range f.events.items {
+		if quoted := strings.Split(e.Message, `"`); e.About.UID == f.set.Metadata.UID && e.Reason == "FailedPlacement" && len(quoted) > 2 {
+			f.unplaced[quoted[1]] = e
+		}
+	}
 	v := newVerdict()
 	for _, name := range f.expected(observed) {
 		v.set(name, f.explain(name))
@@ -161,7 +169,7 @@ func (f daemonSetFacts) expected(observed bool) []string {
 		}
 	}
 	if observed && len(with) >= f.set.Status.Desired {
-		return with
+		without = slices.DeleteFunc(without, func(name string) bool { return f.unplaced[name].Message == "" })
 	}
 	return append(with, without...)
 }
@@ -200,7 +208,7 @@ func (f daemonSetFacts) explain(name string) cause {
 
 // refusal is the controller's last word on why it could not create a pod.
 func (f daemonSetFacts) refusal() kube.Report {
-	if e := f.warnings[f.set.Metadata.UID]; e.Reason == "FailedCreate" || e.Reason == "FailedPlacement" {
+	if e := f.warnings[f.set.Metadata.UID]; e.Reason == "FailedCreate" {
 		return e
 	}
 	return kube.Report{}
@@ -217,6 +225,9 @@ func (f daemonSetFacts) explainNoPod(node kube.Node) cause {
 		symptom = "the Node is not Ready, which may only follow from this: " + sentence(ready.Message)
 	}
 	refusal := f.refusal()
+	if e, found := f.unplaced[name]; found {
+		refusal = e
+	}
 	if refusal.Message == "" {
 		return cause{state: stateNoPod, Finding: noPod.New(name, start+", and no event says why.",
 			"Check that the controller manager runs, and the namespace's node selector.", symptom)}

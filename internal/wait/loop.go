@@ -198,6 +198,7 @@ func (b *board) await(config Config, client *kube.Client, noun string, judge fun
 	for {
 		var v verdict
 		var err error
+		judging := time.Now()
 		b.locked(func() {
 			if err = b.fatal; err == nil && b.silent == 0 {
 				v = judge()
@@ -222,7 +223,8 @@ func (b *board) await(config Config, client *kube.Client, noun string, judge fun
 				return v.outcome(noun, began), nil
 			}
 		}
-		time.Sleep(breath)
+		// A large fleet changes all the time, and judging it must not take a master's core.
+		time.Sleep(min(max(breath, 4*time.Since(judging)), tick))
 		select {
 		case <-b.changed:
 		case <-b.ctx.Done():

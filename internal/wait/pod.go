@@ -32,7 +32,9 @@ type podFacts struct {
 	warning        kube.Report
 	// lastWords returns the end of a container's output, if that is known.
 	lastWords func(kube.ContainerStatus) []string
-	now       time.Time
+	// othersUp is when the last of the pods that this one may need became Ready. Zero means that there are none.
+	othersUp time.Time
+	now      time.Time
 }
 
 func statuses(pod kube.Pod) []kube.ContainerStatus {
@@ -75,7 +77,8 @@ func (p podFacts) explain() cause {
 			continue
 		}
 		status, words := "", p.lastWords(c)
-		if exit := cmp.Or(c.State.Terminated, c.LastState.Terminated); exit != nil {
+		exit := cmp.Or(c.State.Terminated, c.LastState.Terminated)
+		if exit != nil {
 			status = fmt.Sprintf(", status %d", exit.ExitCode)
 			if exit.Reason == "OOMKilled" {
 				status += ", out of memory"
@@ -86,6 +89,10 @@ func (p podFacts) explain() cause {
 		}
 		where := fmt.Sprintf("`kubectl -n %s logs %s -c %s`", p.Metadata.Namespace, p.Metadata.Name, c.Name)
 		crash := keepsExiting(p.subject, p.label, c.Name, c.RestartCount, status, words, where)
+		// The kubelet backs off for minutes, so what the container lacked may have come since its last try.
+		if exit != nil && !p.othersUp.IsZero() && !exit.StartedAt.After(p.othersUp) {
+			crash.definite = false
+		}
 		// Containers do not start while an init container fails.
 		crash.definite = crash.definite && (i < len(p.Status.InitContainerStatuses) ||
 			!slices.ContainsFunc(p.Status.ContainerStatuses, func(other kube.ContainerStatus) bool { return other.Name != c.Name && !other.Ready }))

@@ -54,7 +54,7 @@ func followLogs(b *board, client *kube.Client, pods *collection[kube.Pod], wante
 				}
 			})
 			parallel.Map(ctx, maxLogs, requests, func(ctx context.Context, r request) struct{} {
-				key := logKey{r.Metadata.UID, r.ContainerStatus.Name}
+				key := logKey{r.Metadata.UID, r.Name}
 				var known fetchedLog
 				b.locked(func() { known = logs[key] })
 				if known.words == nil || known.restarts != r.RestartCount {

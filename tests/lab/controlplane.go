@@ -101,7 +101,11 @@ func (c *Cluster) apiServerFlags(t T) []string {
 		"--authorization-mode=Node,RBAC", "--enable-bootstrap-token-auth", "--allow-privileged",
 		"--service-account-key-file=" + c.file("apiserver.key"), "--service-cluster-ip-range=10.96.0.0/16",
 		"--kubelet-client-certificate=" + c.file("kubelet-client.crt"), "--kubelet-client-key=" + c.file("kubelet-client.key"),
-		"--kubelet-preferred-address-types=InternalIP",
+	}
+	// Given twice, this flag would add to its list.
+	const dialBy = "--kubelet-preferred-address-types="
+	if !slices.ContainsFunc(c.options.APIServerFlags, func(flag string) bool { return strings.HasPrefix(flag, dialBy) }) {
+		flags = append(flags, dialBy+"InternalIP")
 	}
 	if c.old() {
 		flags = append(flags, "--insecure-port=0", "--cloud-provider=", "--storage-backend=etcd3",

@@ -1,0 +1,78 @@
+package logtext
+
+import (
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestQuoteTakesOutSecrets(t *testing.T) {
+	for text, want := range map[string]string{
+		"using abcdef.0123456789abcdef.":                      "using ********.",
+		"Authorization: Bearer s3cr3t-s3cr3t-s3cr3t":          "Authorization: Bearer ********",
+		"sa eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJ4In0.c2ln denied": "sa ******** denied",
+		"oc --token=s3cr3t --v=2":                             "oc --token=******** --v=2",
+		"oc --token s3cr3t":                                   "oc --token ********",
+		"sha256~s3cr3t":                                       "********",
+		`{"password": "s3 cr3t", "user": "me"}`:               `{"password": ********, "user": "me"}`,
+		`BearerToken:"s3cr3t"`:                                `BearerToken:"********"`,
+		"AWS_SECRET_ACCESS_KEY=s3cr3t":                        "AWS_SECRET_ACCESS_KEY=********",
+		"proxy http://me:s3@cr3t@proxy:3128/ failed":          "proxy http://me:********@proxy:3128/ failed",
+		"key -----BEGIN EC PRIVATE KEY-----\ns3cr3t":          "key ********",
+		"client-key-data: LS0tLS1CRUdJTiBSU0Eg":               "client-key-data: ********",
+	} {
+		assert.Equal(t, want, Quote(text, 200))
+	}
+}
+
+func TestQuoteLeavesOrdinaryErrorsAlone(t *testing.T) {
+	for _, text := range []string{
+		`secret "etcd-certs" not found`, "invalid bearer token", "failed to read token: permission denied",
+		"dial tcp master.internal0example.com:2379: connection refused", "--token-auth-file=/etc/tokens.csv",
+		"https://master1.example.com:8443/apis?user=a@example.com",
+	} {
+		assert.Equal(t, text, Quote(text, 200))
+	}
+}
+
+func TestQuoteKeepsBothEndsOfALongLine(t *testing.T) {
+	assert.Equal(t, "tried éé ... é: refused", Quote("tried "+strings.Repeat("é", 500)+": refused", 22))
+}
+
+func TestParseReadsAKlogHeaderAcrossNewYear(t *testing.T) {
+	e := Parse(`E1231 23:59:58.000001    4242 run.go:72] "command failed" err="no \"x\""`, time.Date(2027, 1, 1, 0, 0, 5, 0, time.UTC))
+	assert.Equal(t, time.Date(2026, 12, 31, 23, 59, 58, 1000, time.UTC), e.Time)
+	assert.Equal(t, 4242, e.PID)
+	assert.True(t, e.Fatal())
+	assert.Equal(t, `no "x"`, e.Reason())
+}
+
+func TestLastWordsEndOnTheReason(t *testing.T) {
+	const info = "I0102 15:04:05.000000 1 a.go:1] "
+	for want, lines := range map[string][]string{
+		"starting|no config":   {info + "starting", "F0102 15:04:05.000000 1 a.go:1] no config", "goroutine 1 [running]:", "main.main()"},
+		"unknown flag: --x":    {"Error: unknown flag: --x", "Usage:", "  etcd [flags]"},
+		"error: once|carry on": {"error: once", info + "carry on"},
+		"before|after":         {"before", "-----BEGIN EC PRIVATE KEY-----", "c2hvcnQ", "-----END EC PRIVATE KEY-----", "after"},
+		"3|4|5|6|7":            {"1", "2", "3", "4", "5", "", "6", "7"},
+		// kubespray#3979
+		`[FATAL] plugin/loop: Loop (127.0.0.1:5 -> :53) detected`: {`[FATAL] plugin/loop: Loop (127.0.0.1:5 -> :53) detected`},
+	} {
+		assert.Equal(t, want, strings.Join(LastWords(lines), "|"))
+	}
+}
+
+func FuzzLastWords(f *testing.F) {
+	f.Add("F0102 15:04:05.000000 1 a.go:1] \"command failed\" err=\"x\"\nError: --token=a\n")
+	f.Fuzz(func(t *testing.T, log string) {
+		words := LastWords(strings.Split(log, "\n"))
+		assert.LessOrEqual(t, len(words), 5)
+		for _, line := range words {
+			assert.LessOrEqual(t, len(line), 305)
+			assert.True(t, utf8.ValidString(line))
+		}
+	})
+}

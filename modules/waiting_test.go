@@ -1,0 +1,53 @@
+package main
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"nodejoin/internal/host/hosttest"
+)
+
+func TestWaitsRefuseWhatTheyWouldWaitForInVain(t *testing.T) {
+	m := hosttest.Host{}.Machine(t)
+	type args = map[string]any
+	for _, c := range []struct {
+		module string
+		args   args
+		want   string
+	}{
+		{"control_plane_wait", args{"node_name": "db_1"}, `no Node can be called "db_1"`},
+		{"kubelet_check", args{"node_name": "a b"}, `no Node can be called "a b"`},
+		{"kubelet_check", args{"cluster_findings": "none"}, "must be a list of findings"},
+		{"daemonset_wait", args{"namespace": "../x", "name": "sync"}, `no namespace can be called "../x"`},
+		{"daemonset_wait", args{"namespace": "x", "name": "Sync"}, `no object can be called "Sync"`},
+		{"daemonset_wait", args{"namespace": "x", "name": "sync", "node_annotation": "a b=c"}, "is not KEY or KEY=VALUE"},
+		{"daemonset_wait", args{"namespace": "x", "name": "sync", "nodes": []string{"a", "b_"}}, `no Node can be called "b_"`},
+		{"service_wait", args{"url": "apiserver.x.svc/healthz"}, "must look like https://"},
+		{"service_wait", args{"url": "https://me:hunter2@apiserver.x.svc/"}, "no password"},
+		{"service_wait", args{"url": "https://192.0.2.1/", "service": "apiserver"}, "is not NAMESPACE/NAME"},
+		{"service_wait", args{"url": "https://192.0.2.1/", "url_ca_cert": m.Path("/proc/net/route")}, "holds no PEM certificate"},
+	} {
+		var result map[string]any
+		for _, module := range modules(m) {
+			if module.Name == c.module {
+				result = callFactsModule(t, module, m, c.args)
+			}
+		}
+		assert.Equal(t, true, result["failed"], c.args)
+		assert.Contains(t, result["msg"], c.want)
+		assert.NotContains(t, fmt.Sprint(result), "hunter2")
+	}
+}
+
+func TestKubeletCheckGivesItsCauseWhateverFailOnSays(t *testing.T) {
+	m := hosttest.Host{Hostname: "Worker1"}.Machine(t)
+	result := callFactsModule(t, kubeletCheck(m), m, map[string]any{"fail_on": "never", "cluster_findings": []map[string]any{
+		{"id": "csr.denied", "severity": "error", "subject": "worker2", "summary": "Another node."},
+		{"id": "csr.no_request", "severity": "error", "subject": "worker1", "summary": "It has not asked."},
+	}})
+	assert.Nil(t, result["failed"])
+	assert.Equal(t, []any{"worker1", false}, []any{result["node_name"], result["running"]})
+	assert.Regexp(t, "^It has not asked.\nOn the node: No kubelet runs on this host.*\nFix: Install", result["cause"])
+}
