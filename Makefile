@@ -43,7 +43,7 @@ docs: have-go
 
 # sshd and real kubelets need the machine's own root.
 ifneq ($(shell id -u),0)
-NEEDS_ROOT := /tests/e2e/delivery|/tests/e2e/wait|/tests/lab/realkubelet
+NEEDS_ROOT := /tests/e2e/delivery|/tests/e2e/manual|/tests/e2e/wait|/tests/lab/realkubelet
 TEST_FLAGS := -skip SSH
 endif
 
