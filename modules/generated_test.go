@@ -28,7 +28,7 @@ var collection = ansible.Collection{
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {
 	p := program()
-	p.SettingsFile = settingsFile
+	p.SettingsFile = defaultSettingsFile
 	files := map[string]string{"docs/findings.md": findingsPage(), "docs/modules/README.md": modulesPage(p)}
 	var routes, connected strings.Builder
 	for _, m := range p.Modules {

@@ -13,8 +13,10 @@ import (
 // version is the one in galaxy.yml; a test holds them together.
 const version = "1.0.0"
 
+const defaultSettingsFile = "/etc/ansible/nodejoin.yml"
+
 func settingsFile() string {
-	return cmp.Or(os.Getenv("NODEJOIN_SETTINGS"), "/etc/ansible/nodejoin.yml")
+	return cmp.Or(os.Getenv("NODEJOIN_SETTINGS"), defaultSettingsFile)
 }
 
 // modules returns every module, in alphabetical order.

@@ -29,7 +29,7 @@ func callFactsModule(t *testing.T, module ansible.Module, m host.Machine, args m
 	input, err := json.Marshal(args)
 	require.NoError(t, err)
 	var out bytes.Buffer
-	p := ansible.Program{Name: "nodejoin", Modules: []ansible.Module{module}, SettingsFile: m.Path(settingsFile)}
+	p := ansible.Program{Name: "nodejoin", Modules: []ansible.Module{module}, SettingsFile: m.Path(defaultSettingsFile)}
 	p.Main([]string{module.Name, "-"}, bytes.NewReader(input), &out, &out)
 	result, err := textfile.JSON(out.Bytes())
 	require.NoError(t, err, out.String())
@@ -84,7 +84,7 @@ func (r factsRecording) start(t *testing.T) (host.Machine, *cloudmock.Metadata) 
 	}
 	server := httptest.NewServer(metadata)
 	t.Cleanup(server.Close)
-	hosttest.Write(t, m, settingsFile, "openshift_facts:\n  metadata_url: "+server.URL+"\n")
+	hosttest.Write(t, m, defaultSettingsFile, "openshift_facts:\n  metadata_url: "+server.URL+"\n")
 	return m, metadata
 }
 
