@@ -53,11 +53,19 @@ func probeKubelet(ctx context.Context, c *kube.Client, node string) (probeResult
 		defer cancel()
 		result.outcome, result.detail = probeUnreachable, fmt.Sprintf("timed out after %s", probeTimeout)
 		return result, c.Get(quick, nodePath(node), &kube.Node{})
+	case kube.Fatal(err) && mayProxy(ctx, c):
+		// The kubelet wrote this refusal, however much it looks like the API's, and must not end the other nodes' wait.
 	case !replied, status.Code == http.StatusTooManyRequests, status.FromAPI && status.Code < 500 && status.Code != http.StatusBadRequest:
 		return result, err
 	}
 	result.outcome, result.detail = classifyProxyError(status.Message), proxyErrorText(status)
 	return result, nil
+}
+
+// mayProxy asks for a name that no Node can have. The API checks the permission before it looks for the Node.
+func mayProxy(ctx context.Context, c *kube.Client) bool {
+	_, err := c.Text(ctx, nodePath("NoSuchNode")+"/proxy/healthz")
+	return kube.Code(err) == http.StatusNotFound
 }
 
 // classifyProxyError goes by text, which is all that the API server passes on of its own error.

@@ -181,6 +181,33 @@ func TestASilentWatchOfNodesDoesNotHideALiveNode(t *testing.T) {
 	assert.Equal(t, lab.Pending, cluster.CSRState(t, intruder))
 }
 
+func TestAKubeletThatAnswersLikeTheAPIHoldsUpNoOtherNode(t *testing.T) {
+	onBothVersions(t, func(t *testing.T, cluster *lab.Cluster) {
+		odd, late := newName(), newName()
+		asked := make(chan struct{})
+		announce := sync.OnceFunc(func() { close(asked) })
+		args := through(t, cluster, func(w http.ResponseWriter, r *http.Request, api http.Handler) {
+			if r.URL.Path != "/api/v1/nodes/"+odd+"/proxy/healthz" {
+				api.ServeHTTP(w, r)
+				return
+			}
+			w.WriteHeader(http.StatusForbidden)
+			_, _ = io.WriteString(w, `{"kind":"Status","code":403,"message":"not today"}`)
+			announce()
+		})
+		cluster.SimulateKubelet(t, lab.SimOptions{Name: odd, HasClientCertificate: true, Serving: lab.CASigned}).AwaitJoined(t)
+		run := startApprove(t, cluster, []string{odd, late}, args)
+		<-asked
+
+		cluster.SimulateKubelet(t, lab.SimOptions{Name: late}).AwaitJoined(t)
+
+		require.NoError(t, run.Cmd.Process.Signal(syscall.SIGTERM))
+		result := run.Wait(t)
+		assert.NotContains(t, column(result.Objects("findings"), "id"), "api.forbidden")
+		assert.Regexp(t, odd+`[^"]*HTTP 403: not today`, result.String())
+	})
+}
+
 func TestTwoApproversShareTheWork(t *testing.T) {
 	onBothVersions(t, func(t *testing.T, cluster *lab.Cluster) {
 		var nodes []string
