@@ -222,8 +222,12 @@ func withApproval(raw json.RawMessage, now time.Time) (map[string]any, error) {
 	return body, nil
 }
 
+// record may hear of one approval twice: from the watch, and from the answer to a retry.
 func (a *approver) record(m *member, t *tracked) {
-	t.uncertain, m.advanced, m.failure, m.failures = false, true, nil, 0
+	if t.recorded {
+		return
+	}
+	t.recorded, m.advanced, m.failure, m.failures = true, true, nil, 0
 	a.approved = append(a.approved, Approval{CSR: finding.Printable(t.name()), Node: m.Name, Kind: string(t.kind)})
 	a.moved = time.Now()
 }

@@ -50,6 +50,7 @@ type tracked struct {
 	sending     bool
 	// uncertain says that an approval was sent and its answer was lost.
 	uncertain bool
+	recorded  bool
 	// granted stands in for the Approved condition in check mode.
 	granted bool
 }

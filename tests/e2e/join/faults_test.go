@@ -78,6 +78,39 @@ func TestANodeJoinsThroughEachFaultOfTheAPI(t *testing.T) {
 	}
 }
 
+func TestARetriedApprovalThatTheWatchShowsFirstIsReportedOnce(t *testing.T) {
+	t.Parallel()
+	cluster, node := lab.SharedCluster(t, "1.34"), newName()
+	var approvals atomic.Int32
+	servingSeen := make(chan struct{})
+	args := through(t, cluster, func(w http.ResponseWriter, r *http.Request, api http.Handler) {
+		if !isApproval(r) {
+			api.ServeHTTP(w, r)
+			return
+		}
+		switch approvals.Add(1) {
+		case 1:
+			w.WriteHeader(http.StatusInternalServerError)
+		case 2:
+			answer := httptest.NewRecorder()
+			api.ServeHTTP(answer, r)
+			<-servingSeen
+			_, _ = answer.Body.WriteTo(w)
+		case 3:
+			close(servingSeen)
+			fallthrough
+		default:
+			api.ServeHTTP(w, r)
+		}
+	})
+	cluster.SimulateKubelet(t, lab.SimOptions{Name: node})
+
+	result := approve(t, cluster, []string{node}, args)
+
+	requireJoined(t, result, node)
+	assert.Equal(t, []string{"client", "serving"}, column(result.Objects("approved"), "kind"))
+}
+
 func TestRetryAfterIsHonoured(t *testing.T) {
 	t.Parallel()
 	cluster, node := lab.SharedCluster(t, "1.34"), newName()
