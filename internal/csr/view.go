@@ -174,6 +174,10 @@ func (a *approver) setNode(name string, node *kube.Node) {
 		if node != nil && a.synced[nodes] {
 			m.advanced = true
 			m.probeAfter(settleAfterRegistering)
+			// Old kubelets get their serving certificate first, and have nothing more to ask for.
+			if m.newestApproved(serving) != nil {
+				m.probeAfter(settleAfterSigning)
+			}
 		}
 		a.touch(m)
 	}
