@@ -53,14 +53,11 @@ func (d diagnosis) explain(m *member) cause {
 		return nodeDeleted.cause(m, fmt.Sprintf("The Node %s was registered, and then deleted.", m.Name),
 			"A cloud controller deletes a Node whose name matches no instance: compare the name with the provider's, then restart the kubelet.")
 	}
-	signed := m.newest(func(t *tracked) bool { return t.counts(m.Name) })
-	if c, found := d.explainNearMiss(m); found && !m.advanced {
-		c.definite = c.definite && signed == nil
-		return c
+	if signed := m.newest(func(t *tracked) bool { return t.counts(m.Name) }); signed != nil {
+		return d.explainUnregistered(m, signed)
 	}
-	if signed != nil {
-		return notRegistered.cause(m, fmt.Sprintf("%s has its %s certificate (%s), but has not registered a Node.", m.Name, signed.kind, d.cite(signed)),
-			"Run kubelet_check there, or read the kubelet's log.")
+	if c, found := d.explainNearMiss(m); found && !m.advanced {
+		return c
 	}
 	return noRequest.cause(m, fmt.Sprintf("%s has not asked for a certificate, and has no Node.", m.Name),
 		"Run kubelet_check there: its kubelet is not running, cannot reach the API, or has a credential that the API rejects.")
@@ -138,6 +135,16 @@ func (d diagnosis) advise(v verdict) string {
 	// JSON is YAML, and its quoting keeps a requestor's text from adding settings of its own.
 	value, _ := json.Marshal(v.value)
 	return d.advice(v.option, string(value))
+}
+
+// explainUnregistered blames another name only if that one asked later, as a host does that was renamed.
+func (d diagnosis) explainUnregistered(m *member, signed *tracked) cause {
+	summary := fmt.Sprintf("%s has its %s certificate (%s), but has not registered a Node.", m.Name, signed.kind, d.cite(signed))
+	if s, found := d.strangers.near(m.Node); found && !m.advanced && s.created.After(signed.created()) {
+		why, fix := nearMissAdvice(m.Name, s.name)
+		return nearName.cause(m, fmt.Sprintf("%s Since then, %.120q has asked for one (%s). %s", summary, s.name, d.citeName(s.request, s.created), why), fix)
+	}
+	return notRegistered.cause(m, summary, "Run kubelet_check there, or read the kubelet's log.")
 }
 
 func (d diagnosis) explainNearMiss(m *member) (cause, bool) {

@@ -1,6 +1,7 @@
 package csr
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -51,8 +52,10 @@ func TestWhatCountsAsANearName(t *testing.T) {
 		asked      string
 		addresses  []string
 		registered bool
-		state      string
-		definite   bool
+		// signedAt is the second at which the node itself asked, unless zero. The other name asked at 5.
+		signedAt int
+		state    string
+		definite bool
 	}{
 		{asked: "worker1", state: "near_name", definite: true},
 		{asked: "worker1.corp.example.com", state: "near_name", definite: true},
@@ -64,19 +67,29 @@ func TestWhatCountsAsANearName(t *testing.T) {
 		{asked: "ip-192-0-2-12.ec2.internal", registered: true, state: "no_request"},
 		{asked: "localhost.localdomain", addresses: []string{workerIP}, state: "near_name"},
 		{asked: "worker10.example.com", state: "no_request"},
+		{asked: "worker1", signedAt: 4, state: "near_name"},
+		{asked: "worker1", signedAt: 6, state: "not_registered"},
+		{asked: "ip-192-0-2-11.ec2.internal", signedAt: 4, state: "not_registered"},
+		{asked: "localhost.localdomain", signedAt: 4, state: "not_registered"},
 	} {
 		s := clientScene()
 		s.template.Subject.CommonName = nodePrefix + c.asked
 		s.decide(t)
-		s.object.Metadata.Name = "csr-1"
+		s.object.Metadata.Name, s.object.Metadata.CreationTimestamp = "csr-1", time.Unix(5, 0)
 		index := newStrangers()
 		index.addRequest(parseRequest(s.object))
 		index.setNode(c.asked, c.registered)
 		d := diagnosis{strangers: &index}
 		d.localhost, d.ec2 = index.newestAnonymous()
+		m := &member{Node: Node{Name: worker, Addresses: c.addresses}}
+		if c.signedAt != 0 {
+			m.requests = []*tracked{filed(t, "own", c.signedAt, "Approved")}
+			m.requests[0].Status.Certificate = "issued"
+		}
 
-		got := d.explain(&member{Node: Node{Name: worker, Addresses: c.addresses}})
+		got := d.explain(m)
 
+		assert.Equal(t, c.signedAt == 0, strings.Contains(got.finding.Summary, "has not asked"), got.finding.Summary)
 		assert.Equal(t, c.state, got.state, c)
 		assert.Equal(t, c.definite, got.definite, c)
 	}
