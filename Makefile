@@ -13,7 +13,7 @@ help:
 	@echo 'make dist                 build the collection and the drop-in into dist/'
 	@echo 'make install-dropin DEST=CHECKOUT, make uninstall-dropin DEST=CHECKOUT'
 	@echo 'make test                 run the linters and every test'
-	@echo 'make test-race            run the fault tests against a binary built with -race'
+	@echo 'make test-race            run the tests against a binary built with -race; PACKAGES=... picks some'
 	@echo 'make test-upstream OPENSHIFT_ANSIBLE=CHECKOUT'
 	@echo 'make bench                measure; OPENSHIFT_ANSIBLE=CHECKOUT compares with release-3.11'
 	@echo 'make docs                 write the generated pages and module stubs'
@@ -47,19 +47,25 @@ NEEDS_ROOT := /tests/e2e/delivery|/tests/e2e/manual|/tests/e2e/wait|/tests/lab/r
 TEST_FLAGS := -skip SSH
 endif
 
+PACKAGES ?= ./...
+
 # The tests mostly wait, so more of them run at once than there are cores.
+define go-test
+go test $(1) -count=1 -p 2 -parallel 8 -timeout 15m $(TEST_FLAGS) $$(go list $(PACKAGES) $(if $(NEEDS_ROOT),| grep -Ev '$(NEEDS_ROOT)'))
+@$(if $(NEEDS_ROOT),echo 'NOT RUN because they need root: the tests with sshd and with real kubelets.')
+endef
+
 test: have-go
 	scripts/install-tools all
 	$(MAKE) --no-print-directory lint
-	go test -count=1 -p 2 -parallel 8 -timeout 15m $(TEST_FLAGS) $$(go list ./... $(if $(NEEDS_ROOT),| grep -Ev '$(NEEDS_ROOT)'))
-	@$(if $(NEEDS_ROOT),echo 'NOT RUN because they need root: the tests with sshd and with real kubelets.')
+	$(call go-test)
 
+test-race: export CGO_ENABLED := 1
+test-race: export NODEJOIN_BINARY := $(CURDIR)/.build/race/nodejoin
 test-race: have-go
 	scripts/install-tools all
-	CGO_ENABLED=1 go build -race -o .build/race/nodejoin ./modules
-	CGO_ENABLED=1 NODEJOIN_BINARY="$(CURDIR)/.build/race/nodejoin" go test -race -count=1 -p 2 -parallel 8 -timeout 30m $(RACE_PACKAGES)
-
-RACE_PACKAGES ?= ./pkg/... ./internal/... ./modules ./tests/e2e/join
+	go build -race -o "$$NODEJOIN_BINARY" ./modules
+	$(call go-test,-race)
 
 lint: have-go
 	scripts/install-tools lint

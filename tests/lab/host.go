@@ -48,7 +48,7 @@ func NewHost(t T, options HostOptions) *Host {
 	t.Helper()
 	h := &Host{
 		dir: newDir(t, "host"),
-		env: []string{"PATH=" + systemPath, "HOME=/root", "USER=root", "LOGNAME=root", "LANG=C.UTF-8"},
+		env: []string{"PATH=" + systemPath, "HOME=/root", "USER=root", "LOGNAME=root", "LANG=C.UTF-8", haltOnRace},
 	}
 	h.boot(t)
 	number := hostsNumbered.Add(1) - 1

@@ -21,6 +21,9 @@ const (
 	roleInside   = "inside"
 	roleHostInit = "host-init"
 
+	// Without this, a product built with -race would report a race only in its exit code, which Ansible ignores.
+	haltOnRace = "GORACE=halt_on_error=1"
+
 	self          = "/proc/self/exe"
 	ownNamespaces = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWUTS | syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC
 )
@@ -76,7 +79,7 @@ func superviseSandbox() (int, error) {
 	cmd := &exec.Cmd{
 		Path: self, Args: os.Args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		Env: slices.Concat(slices.DeleteFunc(os.Environ(), pointsOutside), locations,
-			[]string{roleVariable + "=" + roleLabInit, "HOME=" + controllerHome, "TMPDIR=" + scratch + "/tmp"}),
+			[]string{roleVariable + "=" + roleLabInit, "HOME=" + controllerHome, "TMPDIR=" + scratch + "/tmp", haltOnRace}),
 		SysProcAttr: &syscall.SysProcAttr{Cloneflags: ownNamespaces, Pdeathsig: syscall.SIGKILL},
 	}
 	if os.Geteuid() != 0 {
