@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"unicode/utf8"
 
 	yamlv2 "go.yaml.in/yaml/v2"
@@ -67,6 +68,9 @@ func YAML(data []byte) (any, error) {
 // YAMLToJSON converts one YAML document, for json.Unmarshal. It refuses what would otherwise be
 // dropped in silence (a repeated key, a second document) and aliases that expand without bound.
 func YAMLToJSON(data []byte) ([]byte, error) {
+	if json.Valid(data) {
+		data = jsonEscape.ReplaceAllFunc(data, yamlEscape)
+	}
 	dec := yamlv2.NewDecoder(bytes.NewReader(data))
 	var first any
 	if err := dec.Decode(&first); err != nil && !errors.Is(err, io.EOF) {
@@ -96,6 +100,17 @@ func YAMLToJSON(data []byte) ([]byte, error) {
 		}
 	}
 	return yaml.YAMLToJSON(data)
+}
+
+// JSON is YAML, except for two escapes that JSON writers use: \/ and surrogate pairs.
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
+
+func yamlEscape(escape []byte) []byte {
+	var char string
+	if len(escape) == 2 && escape[1] != '/' || json.Unmarshal([]byte(`"`+string(escape)+`"`), &char) != nil {
+		return escape
+	}
+	return []byte(char)
 }
 
 func repeatedKey(value any) error {

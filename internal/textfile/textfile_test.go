@@ -45,6 +45,12 @@ func TestYAMLReadsAsAnsibleWould(t *testing.T) {
 	assert.Equal(t, map[string]any{"flag": false, "big": json.Number("9007199254740993")}, got.(map[string]any)["mine"])
 }
 
+func TestJSONsOwnEscapesAreRead(t *testing.T) {
+	got, err := YAML([]byte(`["a\/b", "\ud83d\uDE00", "\\ud83d\\/", "\u00e9\"\n"]`))
+	require.NoError(t, err)
+	assert.Equal(t, []any{"a/b", "\U0001F600", `\ud83d\/`, "\u00e9\"\n"}, got)
+}
+
 func TestAmbiguousOrUnboundedYAMLIsRefused(t *testing.T) {
 	laughs := "a0: &a0 [x, x]\n"
 	for i := 1; i < 40; i++ {

@@ -18,6 +18,7 @@ import (
 
 	"nodejoin/internal/host"
 	"nodejoin/internal/kube"
+	"nodejoin/internal/nodename"
 	"nodejoin/internal/textfile"
 )
 
@@ -154,6 +155,9 @@ func parseManifest(text []byte) (kube.Pod, error) {
 		return kube.Pod{}, fmt.Errorf("its kind is %.40q, not \"Pod\"", file.Kind)
 	case file.Metadata.Name == "":
 		return kube.Pod{}, errors.New("it has no metadata.name")
+	// The kubelet judges the name once it has added the node's.
+	case !nodename.Valid(file.Metadata.Name + "-n"):
+		return kube.Pod{}, fmt.Errorf("no pod can be called %.80q: a name has lower-case letters, digits, dots and hyphens", file.Metadata.Name)
 	}
 	return file.Pod, nil
 }

@@ -61,6 +61,7 @@ func TestAFileThatIsNoPodSaysWhy(t *testing.T) {
 	for text, want := range map[string]string{
 		"kind: pod\n": `its kind is "pod"`, "kind: Pod\n": "no metadata.name", "- a\n": "does not hold a pod",
 		"kind: Pod\n\tmetadata: {}\n": "line 2", "kind\x00\x00\x00": "NUL", bomb: "aliases expand",
+		`{"kind": "Pod", "metadata": {"name": "\u001b[32metcd"}}`: `no pod can be called "\x1b[32metcd"`,
 	} {
 		assert.ErrorContains(t, readOne(t, text).err, want)
 	}
