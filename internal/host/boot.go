@@ -12,7 +12,7 @@ const HostnamePath = "/etc/hostname"
 
 // StaticHostname returns the line of HostnamePath that counts, if there is one.
 func (m Machine) StaticHostname() (Line, error) {
-	text, err := m.ReadOptional(HostnamePath)
+	text, err := m.readOptional(HostnamePath)
 	if lines := statements(HostnamePath, text); len(lines) > 0 {
 		return lines[0], nil
 	}

@@ -41,8 +41,8 @@ func statements(file, text string) []Line {
 	return lines
 }
 
-// ReadOptional is ReadText for a file whose absence means the same as an empty one.
-func (m Machine) ReadOptional(name string) (string, error) {
+// readOptional is ReadText for a file whose absence means the same as an empty one.
+func (m Machine) readOptional(name string) (string, error) {
 	text, err := m.ReadText(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil

@@ -14,8 +14,8 @@ import (
 	"nodejoin/internal/logtext"
 )
 
-// Access says what keeps the kubelet from using the API: its credential, or the way there.
-func (f Facts) Access() []Cause {
+// access says what keeps the kubelet from using the API: its credential, or the way there.
+func (f Facts) access() []Cause {
 	// Without root, a kubeconfig that cannot be read may well be the one that works.
 	for _, c := range []Credential{f.Client, f.Bootstrap} {
 		if errors.Is(c.Err, fs.ErrPermission) && (f.API.Server == "" || f.API.Bootstrapping) {

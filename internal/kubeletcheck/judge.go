@@ -41,7 +41,7 @@ func Judge(f Facts, expected string) []Cause {
 			causes = append(causes, Cause{found, true})
 		}
 	}
-	access := f.Access()
+	access := f.access()
 	// An old kubelet exits when it cannot file its request, so its exit is then a symptom.
 	if stopped, is := f.Stopped(); is && (!f.exitedOverAccess() || !hasError(access)) {
 		causes = append(causes, stopped)

@@ -112,7 +112,7 @@ func TestAnExpiredServiceAccountTokenIsDatedAndNotShown(t *testing.T) {
 		"contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}], "users": [{"name": "u", "user": {"token": %q}}],
 		"clusters": [{"name": "c", "cluster": {"server": %q, "insecure-skip-tls-verify": true}}]}`, token, api.URL)})
 
-	causes := gather(t, m).Access()
+	causes := gather(t, m).access()
 
 	require.Equal(t, []string{"kubelet.credential_expired"}, ids(causes))
 	assert.Contains(t, causes[0].Summary, "bootstrap.kubeconfig expired at 2017-07-14T02:40:00Z")
@@ -120,7 +120,7 @@ func TestAnExpiredServiceAccountTokenIsDatedAndNotShown(t *testing.T) {
 }
 
 func TestACredentialThatOnlyRootMayReadIsNeitherAPassNorAnError(t *testing.T) {
-	causes := Facts{Client: Credential{Path: "/etc/kubernetes/kubelet.conf", Err: fs.ErrPermission}}.Access()
+	causes := Facts{Client: Credential{Path: "/etc/kubernetes/kubelet.conf", Err: fs.ErrPermission}}.access()
 	require.Equal(t, []string{"kubelet.unreadable"}, ids(causes))
 	assert.Equal(t, finding.Unknown, causes[0].Severity)
 }

@@ -121,12 +121,6 @@ func (c *Cluster) Create(t T, path string, body any) Object {
 	return c.call(t, http.MethodPost, path, body)
 }
 
-// Update replaces an object.
-func (c *Cluster) Update(t T, path string, body any) Object {
-	t.Helper()
-	return c.call(t, http.MethodPut, path, body)
-}
-
 // Patch applies a JSON merge patch.
 func (c *Cluster) Patch(t T, path string, body any) Object {
 	t.Helper()
