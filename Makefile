@@ -39,7 +39,7 @@ dist: have-go
 	go run ./tools/dist -arch "$(ARCHES)"
 
 docs: have-go
-	go test ./modules -count=1 -run TestGeneratedFilesAreCurrent -update
+	go test ./modules -count=1 -run 'TestGeneratedFilesAreCurrent|TestEveryReleasedName' -update
 
 # sshd and real kubelets need the machine's own root.
 ifneq ($(shell id -u),0)

@@ -17,7 +17,7 @@
         context: "{{ nodejoin_context | default('') }}"
         metadata_url: "{{ nodejoin_metadata_url | default('') }}"
         timeout: 0
-      register: nodejoin_control_plane
+      register: nodejoin__control_plane
       failed_when: false
 
     - name: Look at the nodes' certificate requests, and approve none # noqa: run-once[task]
@@ -45,7 +45,7 @@
         metadata_url: "{{ nodejoin_metadata_url | default('') }}"
         ignore: "{{ nodejoin_ignore | default([]) }}"
         fail_on: never
-      register: nodejoin_kubelet
+      register: nodejoin__kubelet
       failed_when: false
 
     - name: Look at the DaemonSets # noqa: run-once[task]

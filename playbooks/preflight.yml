@@ -30,7 +30,7 @@
         collected_at: "{{ nodejoin__collected_at }}"
         # Only the drop-in runs under the same Ansible as openshift-ansible will.
         installer_release: >-
-          {{ nodejoin_installer_release | default(openshift_release | default('')) if nodejoin_dropin | bool else '' }}
+          {{ nodejoin_installer_release | default(openshift_release | default('')) if nodejoin__dropin | bool else '' }}
         ignore: "{{ nodejoin_ignore | default([]) }}"
         fail_on: "{{ nodejoin_fail_on | default('') }}"
       register: nodejoin_preflight

@@ -15,15 +15,15 @@
         timeout: "{{ nodejoin_timeout | default(360) }}"
         fail_fast: "{{ nodejoin_fail_fast | default('') }}"
         metadata_url: "{{ nodejoin_metadata_url | default('') }}"
-      register: nodejoin_control_plane
+      register: nodejoin__control_plane
       # A failure is told below, without the rest of the result around it.
-      failed_when: nodejoin_control_plane.report is not defined
+      failed_when: nodejoin__control_plane.report is not defined
 
     - name: Show the outcome
       ansible.builtin.debug:
-        msg: "{{ nodejoin_control_plane.report }}"
+        msg: "{{ nodejoin__control_plane.report }}"
 
     - name: Fail each master whose pods are not Ready
-      when: "'error' in nodejoin_control_plane.findings | map(attribute='severity') | list"
+      when: "'error' in nodejoin__control_plane.findings | map(attribute='severity') | list"
       ansible.builtin.fail:
-        msg: "{{ nodejoin_control_plane.msg }}"
+        msg: "{{ nodejoin__control_plane.msg }}"

@@ -11,13 +11,13 @@ nodejoin__state: "{{ (nodejoin_approval.nodes | default({})).get(ansible_facts.n
 
 # A master's control plane comes first, since its kubelet cannot join without one. A result with no findings is a module's own error.
 nodejoin__cause: >-
-  {%- if nodejoin_control_plane is not skipped
-         and (nodejoin_control_plane.findings is not defined or 'error' in nodejoin_control_plane.findings | map(attribute='severity') | list) -%}
-  {{ nodejoin_control_plane.msg }}
-  {%- elif nodejoin_kubelet.cause is not defined -%}
-  {{ nodejoin_kubelet.msg }}
-  {%- elif nodejoin_kubelet.cause -%}
-  {{ nodejoin_kubelet.cause }}
+  {%- if nodejoin__control_plane is not skipped
+         and (nodejoin__control_plane.findings is not defined or 'error' in nodejoin__control_plane.findings | map(attribute='severity') | list) -%}
+  {{ nodejoin__control_plane.msg }}
+  {%- elif nodejoin__kubelet.cause is not defined -%}
+  {{ nodejoin__kubelet.msg }}
+  {%- elif nodejoin__kubelet.cause -%}
+  {{ nodejoin__kubelet.cause }}
   {%- elif nodejoin__state == 'approvable' -%}
   {{ ansible_facts.nodejoin_node.name }} has an acceptable certificate request that nothing has approved. Run join.yml.
   {%- else -%}
@@ -40,7 +40,7 @@ nodejoin__cluster_causes: |
 nodejoin__report: |
   {% for host in ansible_play_hosts %}
   == {{ host }}
-  {%   for look in [hostvars[host].nodejoin_control_plane, hostvars[host].nodejoin_kubelet] if look.msg is defined %}
+  {%   for look in [hostvars[host].nodejoin__control_plane, hostvars[host].nodejoin__kubelet] if look.msg is defined %}
   {{ look.report | default([look.msg]) | join(nodejoin__newline) }}
   {%   endfor %}
   {% endfor %}

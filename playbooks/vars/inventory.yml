@@ -3,7 +3,7 @@
 # names, so they all start with nodejoin__, and the user's own are read through default().
 
 # True in the drop-in's copy of this file.
-nodejoin_dropin: false
+nodejoin__dropin: false
 
 nodejoin__masters: >-
   {{ (groups.masters | default([]) + groups.kube_control_plane | default([]) + groups['kube-master'] | default([])

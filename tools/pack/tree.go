@@ -40,7 +40,7 @@ func Dropin(root, dir string, binaries Binaries) error {
 	if binaries["amd64"] == "" {
 		return errors.New("the drop-in needs the amd64 binary")
 	}
-	shortNames := strings.NewReplacer("nodejoin.openshift.", "", "ansible.builtin.", "", "nodejoin_dropin: false", "nodejoin_dropin: true")
+	shortNames := strings.NewReplacer("nodejoin.openshift.", "", "ansible.builtin.", "", "nodejoin__dropin: false", "nodejoin__dropin: true")
 	err := errors.Join(
 		os.RemoveAll(dir),
 		copyTree(filepath.Join(root, "playbooks"), dir, shortNames),

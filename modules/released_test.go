@@ -1,0 +1,105 @@
+package main
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"nodejoin/internal/finding"
+)
+
+// releasedNames only grows: `make docs` adds the new names, and keeps those that are gone so that this test fails.
+const releasedNames = "testdata/released.txt"
+
+func TestEveryReleasedNameIsStillThere(t *testing.T) {
+	current := slices.Concat(moduleNames(t), playbookNames(t))
+	for _, kind := range finding.Catalog() {
+		current = append(current, "finding "+kind.ID)
+	}
+	text, err := os.ReadFile(releasedNames)
+	require.NoError(t, err)
+	released := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
+	if *update {
+		released = slices.Compact(slices.Sorted(slices.Values(slices.Concat(released, current))))
+		require.NoError(t, os.WriteFile(releasedNames, []byte(strings.Join(released, "\n")+"\n"), 0o644))
+	}
+
+	assert.Empty(t, without(released, current), "users' playbooks and settings rely on these")
+	assert.Empty(t, without(current, released), "these are new: run `make docs`")
+}
+
+func without(names, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(others, name) })
+}
+
+// entry is an option or a result, as a module's stub describes it.
+type entry struct {
+	Description                   any
+	Type                          string
+	Aliases, Choices              []string
+	Options, Suboptions, Contains map[string]entry
+}
+
+func moduleNames(t *testing.T) []string {
+	var names []string
+	var add func(kind, parent string, entries map[string]entry)
+	add = func(kind, parent string, entries map[string]entry) {
+		for key, e := range entries {
+			for _, spelling := range append(e.Aliases, key) {
+				names = append(names, fmt.Sprintf("%s %s.%s %s", kind, parent, spelling, e.Type))
+			}
+			path := parent + "." + key
+			for _, choice := range e.Choices {
+				names = append(names, "choice "+path+" "+choice)
+			}
+			if strings.Contains(fmt.Sprint(e.Description), "Can be set in C("+defaultSettingsFile) {
+				names = append(names, "setting "+path)
+			}
+			add(kind, path, e.Suboptions)
+			add(kind, path, e.Contains)
+		}
+	}
+	p := program()
+	p.SettingsFile = defaultSettingsFile
+	for _, m := range p.Modules {
+		stub, err := p.DocStub(m, collection)
+		require.NoError(t, err)
+		var module entry
+		for name, into := range map[string]any{"DOCUMENTATION": &module, "RETURN": &module.Contains} {
+			_, section, _ := strings.Cut(stub, "\n"+name+" = r'''")
+			section, _, _ = strings.Cut(section, "\n'''")
+			require.NoError(t, yaml.Unmarshal([]byte(section), into))
+		}
+		add("option", m.Name, module.Options)
+		add("result", m.Name, module.Contains)
+	}
+	return names
+}
+
+func playbookNames(t *testing.T) []string {
+	var names []string
+	variable := regexp.MustCompile(`\bnodejoin_[a-z]\w*`)
+	require.NoError(t, filepath.WalkDir("../playbooks", func(path string, file fs.DirEntry, err error) error {
+		if err != nil || file.IsDir() {
+			return err
+		}
+		if filepath.Dir(path) == "../playbooks" {
+			names = append(names, "playbook "+file.Name())
+		}
+		text, err := os.ReadFile(path)
+		for _, name := range variable.FindAllString(string(text), -1) {
+			names = append(names, "variable "+name)
+		}
+		return err
+	}))
+	return names
+}
