@@ -15,7 +15,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -29,9 +28,7 @@ const (
 	// maxReplyBytes bounds one page of a list, or one event of a watch.
 	maxReplyBytes = 64 << 20
 	maxTextBytes  = 64 << 10
-	// startupWindow is how long after an outage a 401 or 403 is put down to the server's start:
-	// it listens before it has loaded its roles and tokens.
-	startupWindow = 10 * time.Second
+	versionPath   = "/version"
 )
 
 // Client is a connection to one API server. It is safe for concurrent use, and has no rate limit.
@@ -45,8 +42,7 @@ type Client struct {
 	secrets []string
 	// credential is what the server is shown.
 	credential Credential
-	// lastOutage is in Unix nanoseconds, and zero if the server has always answered.
-	lastOutage atomic.Int64
+	startup    startup
 }
 
 // Connect prepares a client. It sends nothing.
@@ -178,17 +174,27 @@ func (c *Client) open(ctx context.Context, method, path string, body []byte) (*h
 	resp, err := c.http.Do(req)
 	if err != nil {
 		if ctx.Err() == nil {
-			c.lastOutage.Store(time.Now().UnixNano())
+			c.startup.noAnswer()
 		}
 		return nil, err
 	}
+	c.startup.answered(false)
 	if resp.StatusCode/100 == 2 {
 		return resp, nil
 	}
 	defer resp.Body.Close()
 	status := readStatus(resp)
-	status.starting = time.Since(time.Unix(0, c.lastOutage.Load())) < startupWindow
+	if status.Code == http.StatusForbidden {
+		c.startup.answered(path == versionPath || c.hidesVersion(ctx))
+	}
+	status.starting = c.startup.recent()
 	return nil, status
+}
+
+// hidesVersion reports whether the server has yet to load its roles, which let everyone read the version.
+func (c *Client) hidesVersion(ctx context.Context) bool {
+	_, err := c.Text(ctx, versionPath)
+	return Code(err) == http.StatusForbidden
 }
 
 // boundedReader fails, where io.LimitReader would end quietly.

@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -55,4 +56,39 @@ func TestWhatVanishesDuringAnOutageIsReportedDeleted(t *testing.T) {
 
 	assert.Equal(t, http.StatusForbidden, Code(err))
 	assert.Equal(t, []string{"lost", "+a", "+b", "synced", "lost", "+b", "-a", "synced"}, got)
+}
+
+func TestARefusalIsExcusedOnlyWhileTheServerStarts(t *testing.T) {
+	for name, c := range map[string]struct {
+		hasRoles bool
+		paths    []string
+		fatal    bool
+	}{
+		"no sign of a start":                   {true, []string{"/nodes"}, true},
+		"even the version is refused":          {false, []string{"/nodes"}, false},
+		"and still is, after the window":       {false, []string{"/nodes", "/slow"}, true},
+		"a late first answer after an outage":  {true, []string{"/down", "/slow"}, false},
+		"a late second answer after an outage": {true, []string{"/down", "/nodes", "/slow"}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			client := clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+				switch {
+				case r.URL.Path == "/down":
+					panic(http.ErrAbortHandler)
+				case r.URL.Path == "/slow":
+					time.Sleep(startupWindow)
+				case r.URL.Path == versionPath && c.hasRoles:
+					return
+				}
+				w.WriteHeader(http.StatusForbidden)
+			})
+			var err error
+			for _, path := range c.paths {
+				err = client.Get(t.Context(), path, nil)
+			}
+			assert.Equal(t, http.StatusForbidden, Code(err))
+			assert.Equal(t, c.fatal, Fatal(err))
+		})
+	}
 }

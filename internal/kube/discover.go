@@ -55,7 +55,7 @@ func (c *Client) discoverVersion(ctx context.Context, server *Server) error {
 			server.Addresses = append(server.Addresses, peer.Addr().String())
 		}
 	}})
-	resp, err := c.open(ctx, http.MethodGet, "/version", nil)
+	resp, err := c.open(ctx, http.MethodGet, versionPath, nil)
 	if err != nil {
 		return err
 	}
