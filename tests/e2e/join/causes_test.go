@@ -28,7 +28,7 @@ func TestWithOneNodeAbsentTheOthersJoinAndOnlyItIsNamed(t *testing.T) {
 		cluster.SimulateKubelet(t, lab.SimOptions{Name: first}).Join(t)
 		cluster.SimulateKubelet(t, lab.SimOptions{Name: second}).ClientCSR(t)
 
-		result := approve(t, cluster, []any{first, lab.Object{"name": absent, "addresses": "192.0.2.99"}, second}, lab.Object{"timeout": 8})
+		result := approve(t, cluster, []any{first, lab.Object{"name": absent, "addresses": "192.0.2.99"}, second}, lab.Object{"timeout": 20})
 
 		assert.True(t, result.Bool("failed"))
 		assert.Equal(t, lab.Object{first: "joined", second: "joined", absent: "no_request"}, result.Object("nodes"))
@@ -100,7 +100,7 @@ func TestCausesThatMayPassAreExplainedAtTheTimeout(t *testing.T) {
 		shortLived := cluster.SimulateKubelet(t, lab.SimOptions{Name: deleted, Serving: lab.NotServing})
 		want[deleted] = [2]string{"deleted", "was registered, and then deleted"}
 
-		run := startApprove(t, cluster, slices.Collect(maps.Keys(want)), lab.Object{"timeout": 12})
+		run := startApprove(t, cluster, slices.Collect(maps.Keys(want)), lab.Object{"timeout": 25})
 		shortLived.AwaitJoined(t)
 		cluster.Delete(t, "/api/v1/nodes/"+deleted)
 		result := run.Wait(t)

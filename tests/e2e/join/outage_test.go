@@ -36,7 +36,7 @@ func TestTheDocumentedRoleRidesOutRestartsOfTheAPIServerAndTheSigner(t *testing.
 	cluster.StopSigner()
 	cluster.StopAPIServer()
 
-	down := approve(t, cluster, []string{early}, lab.Object{"timeout": 1})
+	down := approve(t, cluster, []string{early}, lab.Object{"timeout": 0})
 	assert.Equal(t, []string{"api.refused"}, column(down.Objects("findings"), "id"))
 	assert.Equal(t, "unknown", down.Text("nodes", early))
 

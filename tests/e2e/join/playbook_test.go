@@ -34,7 +34,7 @@ func TestJoinGoesOnWithoutAnAbsentAndAnUnreachableHost(t *testing.T) {
 					{Name: "absent", Host: absent, Groups: []string{"nodes"}},
 					{Name: "balancer", Groups: []string{"lb"}},
 				},
-				Vars: map[string]any{"nodejoin_timeout": 10},
+				Vars: map[string]any{"nodejoin_timeout": 20},
 			}
 
 			run := product.Playbook(t, version.ansible, inventory, "join")

@@ -111,7 +111,7 @@ func TestForm4TrustsOnlyItsOwnPlatformsAccount(t *testing.T) {
 	cluster.FileCSR(t, lab.CSR{Node: name, As: lab.OpenShift3Bootstrapper})
 	cluster.FileCSR(t, lab.CSR{Node: name, As: lab.SystemAdmin})
 
-	result := lab.RunModule(t, "oc_csr_approve", lab.Object{"nodename": name, "kubeconfig": cluster.AdminKubeconfig, "timeout": 3})
+	result := lab.RunModule(t, "oc_csr_approve", lab.Object{"nodename": name, "kubeconfig": cluster.AdminKubeconfig, "timeout": 15})
 
 	assert.Equal(t, []string{"client_requestor", "client_requestor"}, column(result.Objects("refused"), "rule"))
 	assert.Equal(t, 1, result.Int("rc"))

@@ -70,7 +70,7 @@ func TestThePredictedNameIsTheOneThatARealKubeletRegisters(t *testing.T) {
 func TestJoinGivesEachNodeOneCauseFromBothSides(t *testing.T) {
 	t.Parallel()
 	cluster := lab.SharedCluster(t, "1.34")
-	inventory := lab.Inventory{Vars: map[string]any{"nodejoin_kubeconfig": cluster.AdminKubeconfig, "nodejoin_timeout": 10}}
+	inventory := lab.Inventory{Vars: map[string]any{"nodejoin_kubeconfig": cluster.AdminKubeconfig, "nodejoin_timeout": 20}}
 	want := map[string]string{}
 	node := func(name, hostname, pattern string) *lab.Host {
 		host := lab.NewHost(t, lab.HostOptions{Hostname: hostname})

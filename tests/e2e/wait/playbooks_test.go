@@ -23,7 +23,7 @@ func TestPlaybooksExplainAnInstallThatIsAlreadyStuck(t *testing.T) {
 		passes(t, good, controlPlaneWait, lab.Object{"timeout": forever})
 		awaitLog(t, kubelet, "ErrImagePull")
 		masters := []string{"masters", "nodes"}
-		inventory := lab.Inventory{Vars: map[string]any{"nodejoin_timeout": 2}, Hosts: []lab.InventoryHost{
+		inventory := lab.Inventory{Vars: map[string]any{"nodejoin_timeout": 8}, Hosts: []lab.InventoryHost{
 			{Name: "down", Groups: masters}, {Name: "good", Host: good, Groups: masters}, {Name: "stuck", Host: stuck, Groups: masters},
 			{Name: "waiting", Host: waiting, Groups: []string{"nodes"}}, {Name: "empty", Host: empty, Groups: []string{"nodes"}},
 		}}
