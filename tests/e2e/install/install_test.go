@@ -118,6 +118,17 @@ func TestGitInstallBuildsOnceOrSaysThatGoIsMissing(t *testing.T) {
 	assertJoined()
 }
 
+func TestMakeJoinRunsFromAClone(t *testing.T) {
+	t.Parallel()
+	clone := filepath.Join(t.TempDir(), "nodejoin")
+	shell(t, `git clone -q "$1" "$2"`, commitWorkingTree(t), clone)
+	inventory, assertJoined := waitingNodes(t, user{Ansible: lab.NewAnsible(t, "2.20")}, "make")
+
+	shell(t, `LC_ALL=C.UTF-8 make -C "$1" join INVENTORY="$2"`, clone, inventory)
+
+	assertJoined()
+}
+
 // commitWorkingTree makes a repository of the checkout as it is now, whether or not it is one itself.
 func commitWorkingTree(t *testing.T) string {
 	dir := t.TempDir()
