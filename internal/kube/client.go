@@ -45,10 +45,11 @@ type Client struct {
 	startup    startup
 }
 
+// Over ssh, anything that client-go logged would be mixed into the JSON result.
+func init() { klog.SetLogger(logr.Discard()) }
+
 // Connect prepares a client. It sends nothing.
 func Connect(o Options) (*Client, error) {
-	// Over ssh, anything that client-go logged would be mixed into the JSON result.
-	klog.SetLogger(logr.Discard())
 	config, source, err := o.restConfig()
 	if err != nil {
 		return nil, err
