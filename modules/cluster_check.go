@@ -10,6 +10,8 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
+func init() { register(anywhere(clusterCheck)) }
+
 var clusterCheck = ansible.Module{
 	Name:    "cluster_check",
 	Summary: "Compare what the hosts reported, and make one report of it",

@@ -12,6 +12,8 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
+func init() { register(anywhere(controlPlaneWait)) }
+
 var controlPlaneWait = ansible.Module{
 	Name:    "control_plane_wait",
 	Summary: "Wait for this master's static pods to be Ready, and say why if they are not",

@@ -13,6 +13,8 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
+func init() { register(anywhere(csrApprove)) }
+
 var csrApprove = ansible.Module{
 	Name:    "csr_approve",
 	Summary: "Approve the certificate requests of expected nodes, and wait until they have joined",

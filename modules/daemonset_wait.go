@@ -12,6 +12,8 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
+func init() { register(anywhere(daemonSetWait)) }
+
 var daemonSetWait = ansible.Module{
 	Name:    "daemonset_wait",
 	Summary: "Wait for a DaemonSet's current pods, and name each node that is behind",

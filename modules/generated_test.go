@@ -95,6 +95,9 @@ func findingsPage() string {
 		if len(kind.Explains) > 0 {
 			meaning += " Hides `" + strings.Join(kind.Explains, "`, `") + "`."
 		}
+		if kind.Proven {
+			meaning += " **Proven remedy.**"
+		}
 		fmt.Fprintf(&b, "| `%s` | %s | %s |\n", kind.ID, kind.Severity, meaning)
 	}
 	return b.String()

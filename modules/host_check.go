@@ -21,6 +21,8 @@ import (
 
 const maxPort = 65535
 
+func init() { register(hostCheck) }
+
 func hostCheck(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "host_check",

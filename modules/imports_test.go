@@ -12,11 +12,17 @@ import (
 
 // layers is the diagram of docs/architecture.md, from the bottom up.
 var layers = [][]string{
-	{"finding", "textfile", "logtext", "netfault", "patience", "parallel", "platform", "spelling"},
+	{"textfile", "logtext", "netfault", "parallel", "platform", "spelling"},
+	{"finding", "atomicfile"},
+	{"pki", "patience", "report"},
 	{"kube", "cloud", "host", "dnsprobe", "portprobe"},
+	{"kubelet", "cri", "netpath"},
 	{"nodename"},
-	{"kubeletcheck"},
-	{"wait", "preflight", "openshiftfacts", "csr"},
+	{"hostcheck"},
+	{"kubeletcheck", "csr"},
+	{"wait", "controlplane", "daemonset", "service", "preflight", "openshiftfacts", "roster", "expiry"},
+	{"inventory"},
+	{"diagnosis", "enroll", "renew"},
 	{"ansible"},
 	{"modules"},
 }

@@ -13,6 +13,8 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
+func init() { register(kubeletCheck) }
+
 func kubeletCheck(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "kubelet_check",

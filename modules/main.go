@@ -4,6 +4,7 @@ package main
 import (
 	"cmp"
 	"os"
+	"slices"
 
 	"nodejoin/internal/host"
 	"nodejoin/internal/portprobe"
@@ -19,12 +20,24 @@ func settingsFile() string {
 	return cmp.Or(os.Getenv("NODEJOIN_SETTINGS"), defaultSettingsFile)
 }
 
+// catalog holds a constructor for each module. Each module's file adds its own.
+var catalog []func(host.Machine) ansible.Module
+
+func register(module func(host.Machine) ansible.Module) { catalog = append(catalog, module) }
+
+// anywhere is the constructor of a module that does not read the machine that it runs on.
+func anywhere(m ansible.Module) func(host.Machine) ansible.Module {
+	return func(host.Machine) ansible.Module { return m }
+}
+
 // modules returns every module, in alphabetical order.
 func modules(machine host.Machine) []ansible.Module {
-	return []ansible.Module{
-		clusterCheck, controlPlaneWait, csrApprove, daemonSetWait, hostCheck(machine), kubeletCheck(machine),
-		nodeNameFacts(machine), ocCSRApprove, openshiftFacts(machine), portCheck(machine), serviceWait,
+	var all []ansible.Module
+	for _, module := range catalog {
+		all = append(all, module(machine))
 	}
+	slices.SortFunc(all, func(a, b ansible.Module) int { return cmp.Compare(a.Name, b.Name) })
+	return all
 }
 
 func program() ansible.Program {

@@ -10,6 +10,8 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
+func init() { register(nodeNameFacts) }
+
 func nodeNameFacts(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "node_name_facts",

@@ -23,6 +23,8 @@ const (
 	openShift4Step        = 5 * time.Second
 )
 
+func init() { register(anywhere(ocCSRApprove)) }
+
 var ocCSRApprove = ansible.Module{
 	Name:    "oc_csr_approve",
 	Summary: "Stand in for openshift-ansible's module of this name, in its 3.x or its 4.x form",

@@ -11,6 +11,8 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
+func init() { register(openshiftFacts) }
+
 func openshiftFacts(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "openshift_facts",

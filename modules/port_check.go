@@ -18,6 +18,8 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
+func init() { register(portCheck) }
+
 func portCheck(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "port_check",

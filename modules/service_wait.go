@@ -14,6 +14,8 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
+func init() { register(anywhere(serviceWait)) }
+
 var serviceWait = ansible.Module{
 	Name:    "service_wait",
 	Summary: "Wait for a health URL and for every endpoint behind it",

@@ -3,6 +3,7 @@ package finding
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -16,7 +17,11 @@ const (
 	Unknown Severity = "unknown"
 )
 
-// Finding is one fault. Make it with Kind.New, which makes its text safe to print.
+// Args are the values that a finding is about, by name. Each is a string, a number, a boolean or a list of strings.
+type Args map[string]any
+
+// Finding is one fault. Make it with Kind.Found, which makes its text safe to print.
+// Summary and Fix are for people. Code goes by ID, Args and Remedy, and never reads a sentence.
 type Finding struct {
 	ID       string   `json:"id"`
 	Severity Severity `json:"severity"`
@@ -25,6 +30,14 @@ type Finding struct {
 	Summary  string   `json:"summary"`
 	Evidence []string `json:"evidence"`
 	Fix      string   `json:"fix"`
+	// Template is Summary with a placeholder for each of Args.
+	Template string `json:"template"`
+	Args     Args   `json:"args"`
+	// Remedy is what Fix says, as steps. Alternative is a second way out, where there is one.
+	Remedy      []Step `json:"remedy"`
+	Alternative []Step `json:"alternative,omitempty"`
+	// Definite says that waiting will not cure the fault.
+	Definite bool `json:"definite,omitempty"`
 	// Hosts is set only in a report that covers several hosts.
 	Hosts []string `json:"hosts,omitempty"`
 }
@@ -32,6 +45,27 @@ type Finding struct {
 // As returns the finding with another severity.
 func (f Finding) As(s Severity) Finding {
 	f.Severity = s
+	return f
+}
+
+// Definitely returns the finding with Definite set as given.
+func (f Finding) Definitely(definite bool) Finding {
+	f.Definite = definite
+	return f
+}
+
+// Showing returns the finding with more lines of evidence. It passes over empty ones, and counts those past the limit.
+func (f Finding) Showing(evidence ...string) Finding {
+	const maxEvidence = 10
+	f.Evidence = append([]string{}, f.Evidence...)
+	for _, line := range evidence {
+		if line != "" {
+			f.Evidence = append(f.Evidence, Printable(line))
+		}
+	}
+	if extra := len(f.Evidence) - maxEvidence; extra > 1 {
+		f.Evidence = append(f.Evidence[:maxEvidence], fmt.Sprintf("and %d more", extra))
+	}
 	return f
 }
 

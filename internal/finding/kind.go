@@ -17,12 +17,14 @@ type Kind struct {
 	Meaning string
 	// Explains lists the ids of its symptoms, which Rank hides.
 	Explains []string
+	// Proven says that a test stages the fault on real machines, runs the remedy as given, and sees the fault go.
+	Proven bool
 }
 
 // areas runs from causes to effects, and so orders a report.
 var areas = []string{
-	"installer", "host", "name", "cloud", "hosts", "dns", "net", "proxy", "clock", "port", "cert",
-	"kubelet", "api", "csr", "node", "pod", "daemonset", "service",
+	"installer", "host", "name", "cloud", "hosts", "dns", "net", "proxy", "clock", "version", "port", "path", "cert",
+	"runtime", "kubelet", "cni", "api", "enroll", "renewal", "csr", "node", "pod", "daemonset", "service",
 }
 
 var catalog = map[string]Kind{}
@@ -46,20 +48,19 @@ func Catalog() []Kind {
 	})
 }
 
-// New returns a finding of this kind. The subject is what it is about, such as a node or a DNS name.
+// Found returns a finding of this kind, whose summary is Say(template, values...). The subject is what it is about,
+// such as a node or a DNS name.
+func (k Kind) Found(subject, template string, values ...any) Finding {
+	text := Say(template, values...)
+	f := Finding{ID: k.ID, Severity: k.Severity, Subject: Printable(subject), Summary: text.String(), Evidence: []string{}, Remedy: []Step{}}
+	f.Template, f.Args = text.data()
+	return f
+}
+
+// New makes a finding from finished sentences. Found replaces it.
 func (k Kind) New(subject, summary, fix string, evidence ...string) Finding {
-	f := Finding{
-		ID: k.ID, Severity: k.Severity, Subject: Printable(subject),
-		Summary: Printable(summary), Fix: Printable(fix), Evidence: []string{},
-	}
-	for _, line := range evidence {
-		if line != "" {
-			f.Evidence = append(f.Evidence, Printable(line))
-		}
-	}
-	if extra := len(f.Evidence) - maxEvidence; extra > 1 {
-		f.Evidence = append(f.Evidence[:maxEvidence], fmt.Sprintf("and %d more", extra))
-	}
+	f := k.Found(subject, Printable(summary)).Showing(evidence...)
+	f.Fix = Printable(fix)
 	return f
 }
 

@@ -2,15 +2,7 @@ package finding
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
-)
-
-const (
-	maxLine     = 1000
-	maxEvidence = 10
 )
 
 // Sentence is the finding as a task's message: the cause, then the fix.
@@ -64,40 +56,4 @@ func List(items []string) string {
 		return strings.Join(items, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
-}
-
-// Printable makes someone else's text one bounded line that neither a terminal nor Jinja acts on.
-func Printable(text string) string {
-	var b strings.Builder
-	var previous rune
-	for _, r := range text {
-		switch {
-		case b.Len() >= maxLine:
-			return b.String() + "..."
-		case r == '\t':
-			b.WriteByte(' ')
-		case r == utf8.RuneError:
-			b.WriteByte('?')
-		case !unicode.IsPrint(r):
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		case previous == '{' && strings.ContainsRune("{%#", r):
-			b.WriteByte(' ')
-			b.WriteRune(r)
-		default:
-			b.WriteRune(r)
-		}
-		previous = r
-	}
-	return b.String()
-}
-
-// ShellWord quotes text for a command in a fix, which the reader will paste into a root shell.
-func ShellWord(text string) string {
-	plain := func(r rune) bool {
-		return r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) || strings.ContainsRune("-_./:=@,", r)
-	}
-	if text != "" && !strings.ContainsFunc(text, func(r rune) bool { return !plain(r) }) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

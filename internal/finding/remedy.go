@@ -1,0 +1,131 @@
+package finding
+
+import (
+	"slices"
+	"strings"
+)
+
+// Where says which machine a step is for, before anything knows that machine's name.
+type Where string
+
+const (
+	// Affected is each host that has the finding.
+	Affected Where = "affected"
+	// Master is any one master, or wherever else an admin's kubeconfig is.
+	Master Where = "master"
+	// Controller is the machine that runs Ansible.
+	Controller Where = "controller"
+	// Named is the one host that the step names.
+	Named Where = "named"
+)
+
+// Step is one thing to do to cure a fault.
+type Step struct {
+	Where Where `json:"where"`
+	// Host is empty until Place has filled it in.
+	Host string `json:"host"`
+	// Argv is run as root, with no shell. It is empty for a step that takes a person's judgement.
+	Argv   []string `json:"argv"`
+	Reason string   `json:"reason"`
+}
+
+// Do starts a step on the affected host. The template is an order, such as "Restart the kubelet".
+func Do(template string, values ...any) Step {
+	return Step{Where: Affected, Argv: []string{}, Reason: strings.TrimSuffix(Say(template, values...).String(), ".")}
+}
+
+// Run gives the step its command.
+func (s Step) Run(argv ...string) Step {
+	s.Argv = slices.Clone(argv)
+	return s
+}
+
+// On moves the step to a master or to the controller.
+func (s Step) On(where Where) Step {
+	s.Where = where
+	return s
+}
+
+// OnHost moves the step to one host, which goes by its inventory name or its node's name.
+func (s Step) OnHost(host string) Step {
+	s.Where, s.Host = Named, Printable(host)
+	return s
+}
+
+// FixedBy returns the finding with this remedy. Following the steps in order must cure the fault.
+func (f Finding) FixedBy(steps ...Step) Finding {
+	f.Remedy = append([]Step{}, steps...)
+	return f.withFix()
+}
+
+// Or returns the finding with a second way out, to take in place of the remedy.
+func (f Finding) Or(steps ...Step) Finding {
+	f.Alternative = slices.Clone(steps)
+	return f.withFix()
+}
+
+func (f Finding) withFix() Finding {
+	if f.Fix = sentences(f.Remedy); len(f.Alternative) > 0 {
+		f.Fix += " Or, instead: " + sentences(f.Alternative)
+	}
+	return f
+}
+
+func sentences(steps []Step) string {
+	var all []string
+	for _, s := range Distinct(steps) {
+		sentence := s.Reason
+		if len(s.Argv) > 0 {
+			if place := s.Place(); place != "" {
+				sentence += " (on " + place + ")"
+			}
+			sentence += ": `" + Command(s.Argv...) + "`"
+		}
+		all = append(all, sentence+".")
+	}
+	return strings.Join(all, " ")
+}
+
+// Place is where a step runs, in words. It is empty for the affected host.
+func (s Step) Place() string {
+	switch s.Where {
+	case Master:
+		return "a master"
+	case Controller:
+		return "the Ansible controller"
+	case Named:
+		return s.Host
+	default:
+		return ""
+	}
+}
+
+// Distinct leaves out the steps that repeat an earlier one on another affected host.
+func Distinct(steps []Step) []Step {
+	var distinct []Step
+	for _, s := range steps {
+		if !slices.ContainsFunc(distinct, func(earlier Step) bool {
+			return s.Where == Affected && earlier.Where == Affected && earlier.Host != s.Host &&
+				earlier.Reason == s.Reason && slices.Equal(earlier.Argv, s.Argv)
+		}) {
+			distinct = append(distinct, s)
+		}
+	}
+	return distinct
+}
+
+// Placed returns the finding with a host in each step that has none.
+func (f Finding) Placed(affected, master string) Finding {
+	hosts := map[Where]string{Affected: affected, Master: master, Controller: "localhost"}
+	place := func(steps []Step) []Step {
+		steps = slices.Clone(steps)
+		for i, s := range steps {
+			if s.Host == "" {
+				steps[i].Host = Printable(hosts[s.Where])
+			}
+		}
+		return steps
+	}
+	f.Remedy, f.Alternative = place(f.Remedy), place(f.Alternative)
+	return f
+}
