@@ -13,7 +13,7 @@ import (
 // layers is the diagram of docs/architecture.md, from the bottom up.
 var layers = [][]string{
 	{"textfile", "logtext", "netfault", "parallel", "platform", "spelling"},
-	{"finding", "atomicfile"},
+	{"finding", "coerce", "atomicfile"},
 	{"pki", "patience", "report"},
 	{"kube", "cloud", "host", "dnsprobe", "portprobe"},
 	{"kubelet", "cri", "netpath"},

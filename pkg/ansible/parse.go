@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"nodejoin/internal/coerce"
 	"nodejoin/internal/spelling"
 	"nodejoin/internal/textfile"
 )
@@ -61,7 +62,7 @@ func (o *Option) find(args map[string]any, file settings) (value any, origin str
 		return value, " (from " + file.path + ")", err
 	}
 	for _, name := range o.env {
-		if text := os.Getenv(name); !unset(text) {
+		if text := os.Getenv(name); !coerce.Unset(text) {
 			return text, " (from $" + name + ")", nil
 		}
 	}
@@ -72,7 +73,7 @@ func (o *Option) pick(args map[string]any) (any, error) {
 	var value any
 	var found string
 	for _, name := range append([]string{o.name}, o.aliases...) {
-		if unset(args[name]) {
+		if coerce.Unset(args[name]) {
 			continue
 		}
 		if found != "" {
@@ -97,7 +98,7 @@ func unknownKey(args map[string]any, known []string, noun string) error {
 	for _, key := range slices.Sorted(maps.Keys(args)) {
 		if !slices.Contains(known, key) {
 			return fmt.Errorf("unknown %s %s.%s Known: %s",
-				noun, describe(key), spelling.Hint(key, known), strings.Join(known, ", "))
+				noun, coerce.Describe(key), spelling.Hint(key, known), strings.Join(known, ", "))
 		}
 	}
 	return nil
@@ -129,7 +130,7 @@ func (p Program) section(data []byte, module string) (map[string]any, error) {
 	}
 	sections, ok := doc.(map[string]any)
 	if !ok {
-		return nil, fmt.Errorf("it must map module names to their settings, but is %s", typeOf(doc))
+		return nil, fmt.Errorf("it must map module names to their settings, but is %s", coerce.TypeOf(doc))
 	}
 	var configurable []string
 	for _, m := range p.Modules {
@@ -142,7 +143,7 @@ func (p Program) section(data []byte, module string) (map[string]any, error) {
 	}
 	values, ok := sections[module].(map[string]any)
 	if !ok && sections[module] != nil {
-		return nil, fmt.Errorf("%s must map settings to values, but is %s", module, typeOf(sections[module]))
+		return nil, fmt.Errorf("%s must map settings to values, but is %s", module, coerce.TypeOf(sections[module]))
 	}
 	return values, nil
 }

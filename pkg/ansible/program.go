@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"nodejoin/internal/coerce"
 	"nodejoin/internal/spelling"
 	"nodejoin/internal/textfile"
 )
@@ -67,7 +68,7 @@ func (p Program) serve(ctx context.Context, task *Task, argv []string, stdin io.
 		return failure(fmt.Errorf("cannot read the module's arguments: %w", err))
 	}
 	text := func(key string) string { s, _ := args[key].(string); return s }
-	flag := func(key string) bool { b, _ := toBool(args[key]); return b }
+	flag := func(key string) bool { b, _ := coerce.Bool(args[key]); return b }
 
 	called := text("_ansible_module_name")
 	m, err := p.module(text(moduleKey), called[strings.LastIndex(called, ".")+1:], fileModule(argv[0]))
@@ -104,7 +105,7 @@ func readArguments(path string, stdin io.Reader) (map[string]any, error) {
 	}
 	args, ok := value.(map[string]any)
 	if !ok {
-		return nil, fmt.Errorf("wanted a JSON object, got %s", typeOf(value))
+		return nil, fmt.Errorf("wanted a JSON object, got %s", coerce.TypeOf(value))
 	}
 	return args, nil
 }
@@ -131,7 +132,7 @@ func (p Program) module(names ...string) (Module, error) {
 		}
 	}
 	return Module{}, fmt.Errorf("%s has no module %s.%s Known: %s",
-		p.Name, describe(asked), spelling.Hint(asked, known), strings.Join(known, ", "))
+		p.Name, coerce.Describe(asked), spelling.Hint(asked, known), strings.Join(known, ", "))
 }
 
 // call runs a module to its one result, whatever happens in it.
@@ -173,7 +174,7 @@ func (p Program) run(ctx context.Context, task *Task, m Module, args map[string]
 	}
 	for _, o := range spec.options {
 		if value, _, _ := o.find(args, file); o.secret {
-			secret, _ := toString(value)
+			secret, _ := coerce.String(value)
 			task.Mask(secret)
 		}
 	}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"nodejoin/internal/coerce"
 )
 
 type target struct {
@@ -248,8 +250,8 @@ func FuzzCoercedTextCanBeReturnedAsJSON(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		list, listErr := toList(text)
-		dict, dictErr := toDict(text)
+		list, listErr := coerce.List(text)
+		dict, dictErr := coerce.Dict(text)
 		require.Equal(t, listErr == nil, list != nil)
 		require.Equal(t, dictErr == nil, dict != nil)
 		_, err := json.Marshal([]any{list, dict})

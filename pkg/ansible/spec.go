@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"nodejoin/internal/coerce"
 )
 
 // Spec collects a module's options, in the manner of package flag. An option that is null, empty or
@@ -55,12 +57,12 @@ func (s *Spec) String(dst *string, name, doc string) *Option {
 
 // Path declares a file name, in which a leading ~ stands for the home directory.
 func (s *Spec) Path(dst *string, name, doc string) *Option {
-	return bind(s.add(name, "path", doc), dst, toPath)
+	return bind(s.add(name, "path", doc), dst, coerce.Path)
 }
 
 // Bool declares a switch.
 func (s *Spec) Bool(dst *bool, name, doc string) *Option {
-	return bind(s.add(name, "bool", doc), dst, toBool)
+	return bind(s.add(name, "bool", doc), dst, coerce.Bool)
 }
 
 // Int declares a whole number. It may not be negative, unless Range says so.
@@ -73,19 +75,19 @@ func (s *Spec) Int(dst *int, name, doc string) *Option {
 func (s *Spec) Ints(dst *[]int, name, doc string) *Option {
 	o := s.add(name, "list", doc)
 	o.elements = "int"
-	return bind(o, dst, listOf(o.toBoundedInt))
+	return bind(o, dst, coerce.ListOf(o.toBoundedInt))
 }
 
 // Strings declares a list of text.
 func (s *Spec) Strings(dst *[]string, name, doc string) *Option {
 	o := s.add(name, "list", doc)
 	o.elements = "str"
-	return bind(o, dst, listOf(o.toChoice))
+	return bind(o, dst, coerce.ListOf(o.toChoice))
 }
 
 // Dict declares a dictionary with any keys. Its numbers are json.Number.
 func (s *Spec) Dict(dst *map[string]any, name, doc string) *Option {
-	return bind(s.add(name, "dict", doc), dst, toDict)
+	return bind(s.add(name, "dict", doc), dst, coerce.Dict)
 }
 
 // Raw declares an option that is passed on as it came.
@@ -99,7 +101,7 @@ func List[T any](s *Spec, dst *[]T, name, doc string, fields func(*Spec, *T)) *O
 	o := s.add(name, "list", doc)
 	o.elements, o.fields = "raw", &Spec{}
 	fields(o.fields, new(T))
-	return bind(o, dst, listOf(func(value any) (T, error) {
+	return bind(o, dst, coerce.ListOf(func(value any) (T, error) {
 		var item T
 		spec := &Spec{}
 		fields(spec, &item)
@@ -141,18 +143,18 @@ func (o *Option) Setting() *Option { o.setting = true; return o }
 func (o *Option) Given() bool { return o.given }
 
 func (o *Option) toChoice(value any) (string, error) {
-	text, err := toString(value)
+	text, err := coerce.String(value)
 	if err != nil || o.choices == nil {
 		return text, err
 	}
 	if i := slices.IndexFunc(o.choices, func(c string) bool { return strings.EqualFold(c, text) }); i >= 0 {
 		return o.choices[i], nil
 	}
-	return "", fmt.Errorf("%s is not one of %s", describe(text), strings.Join(o.choices, ", "))
+	return "", fmt.Errorf("%s is not one of %s", coerce.Describe(text), strings.Join(o.choices, ", "))
 }
 
 func (o *Option) toBoundedInt(value any) (int, error) {
-	n, err := toInt(value)
+	n, err := coerce.Int(value)
 	if err == nil && (n < o.low || n > o.high) {
 		return 0, fmt.Errorf("%d is not between %d and %d", n, o.low, o.high)
 	}

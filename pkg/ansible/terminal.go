@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"nodejoin/internal/coerce"
 )
 
 const (
@@ -35,9 +37,9 @@ func (p Program) parseCommand(argv []string) (command, error) {
 		case flags[word] != nil:
 			*flags[word] = true
 		case strings.HasPrefix(word, "-"):
-			err = fmt.Errorf("unknown flag %s; options are written key=value", describe(key))
+			err = fmt.Errorf("unknown flag %s; options are written key=value", coerce.Describe(key))
 		case isPair && c.args[key] != nil:
-			err = fmt.Errorf("option %s is given twice", describe(key))
+			err = fmt.Errorf("option %s is given twice", coerce.Describe(key))
 		case isPair:
 			c.args[key] = value
 		case c.module == "":

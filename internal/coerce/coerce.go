@@ -1,4 +1,5 @@
-package ansible
+// Package coerce reads a value as Ansible would, whatever a template or an INI inventory has made of its type.
+package coerce
 
 import (
 	"encoding/json"
@@ -17,23 +18,26 @@ import (
 // Before 2.19, Ansible leaves this marker where `omit` stands inside a list.
 const omitPrefix = "__omit_place_holder__"
 
-func unset(value any) bool {
+// Unset reports whether a value is null, empty or omitted.
+func Unset(value any) bool {
 	text, ok := value.(string)
 	return value == nil || ok && (strings.TrimSpace(text) == "" || strings.HasPrefix(text, omitPrefix))
 }
 
-func toString(value any) (string, error) {
+// String reads text, without the space around it.
+func String(value any) (string, error) {
 	switch v := value.(type) {
 	case string:
 		return strings.TrimSpace(v), nil
 	case json.Number, int, bool:
 		return fmt.Sprint(v), nil
 	}
-	return "", fmt.Errorf("wanted text, got %s", typeOf(value))
+	return "", fmt.Errorf("wanted text, got %s", TypeOf(value))
 }
 
-func toPath(value any) (string, error) {
-	path, err := toString(value)
+// Path is String, with a leading ~ standing for the home directory.
+func Path(value any) (string, error) {
+	path, err := String(value)
 	if err != nil || path != "~" && !strings.HasPrefix(path, "~/") {
 		return path, err
 	}
@@ -41,29 +45,32 @@ func toPath(value any) (string, error) {
 	return filepath.Join(home, path[1:]), err
 }
 
-func toBool(value any) (bool, error) {
-	text, _ := toString(value)
+// Bool reads any of Ansible's spellings of true and false.
+func Bool(value any) (bool, error) {
+	text, _ := String(value)
 	switch strings.ToLower(text) {
 	case "true", "yes", "on", "y", "t", "1", "1.0":
 		return true, nil
 	case "false", "no", "off", "n", "f", "0", "0.0":
 		return false, nil
 	}
-	return false, fmt.Errorf("wanted true or false, got %s", describe(value))
+	return false, fmt.Errorf("wanted true or false, got %s", Describe(value))
 }
 
-func toInt(value any) (int, error) {
-	text, _ := toString(value)
+// Int reads a whole number.
+func Int(value any) (int, error) {
+	text, _ := String(value)
 	f, err := strconv.ParseFloat(text, 64)
 	if err != nil || f != math.Trunc(f) || math.Abs(f) > math.MaxInt32 {
-		return 0, fmt.Errorf("wanted a whole number, got %s", describe(value))
+		return 0, fmt.Errorf("wanted a whole number, got %s", Describe(value))
 	}
 	return int(f), nil
 }
 
-func listOf[T any](convert func(any) (T, error)) func(any) ([]T, error) {
+// ListOf returns a reader of lists whose items convert reads.
+func ListOf[T any](convert func(any) (T, error)) func(any) ([]T, error) {
 	return func(value any) ([]T, error) {
-		items, err := toList(value)
+		items, err := List(value)
 		if err != nil {
 			return nil, err
 		}
@@ -73,7 +80,7 @@ func listOf[T any](convert func(any) (T, error)) func(any) ([]T, error) {
 				continue
 			}
 			// Skipping it would turn an unset variable into a node that nobody waits for.
-			if unset(item) {
+			if Unset(item) {
 				return nil, fmt.Errorf("item %d is empty; is a variable unset?", i+1)
 			}
 			converted, err := convert(item)
@@ -86,7 +93,8 @@ func listOf[T any](convert func(any) (T, error)) func(any) ([]T, error) {
 	}
 }
 
-func toList(value any) ([]any, error) {
+// List reads a list, a list that a template turned into text, or text with commas.
+func List(value any) ([]any, error) {
 	if list, ok := value.([]any); ok {
 		return list, nil
 	}
@@ -114,14 +122,15 @@ func toList(value any) ([]any, error) {
 	}
 	list := []any{}
 	for item := range strings.SplitSeq(text, ",") {
-		if !unset(item) {
+		if !Unset(item) {
 			list = append(list, item)
 		}
 	}
 	return list, nil
 }
 
-func toDict(value any) (map[string]any, error) {
+// Dict reads a dictionary, one that a template turned into text, or key=value pairs.
+func Dict(value any) (map[string]any, error) {
 	if text, ok := value.(string); ok {
 		text = strings.TrimSpace(text)
 		if !strings.HasPrefix(text, "{") {
@@ -134,7 +143,7 @@ func toDict(value any) (map[string]any, error) {
 	}
 	dict, ok := value.(map[string]any)
 	if !ok {
-		return nil, fmt.Errorf("wanted a dictionary, got %s", typeOf(value))
+		return nil, fmt.Errorf("wanted a dictionary, got %s", TypeOf(value))
 	}
 	return dict, nil
 }
@@ -182,18 +191,19 @@ func parsePairs(text string) (map[string]any, error) {
 	return dict, nil
 }
 
-// describe quotes a short value for an error. Lists and dictionaries may hold secrets, so it only names those.
-func describe(value any) string {
+// Describe quotes a short value for an error. Lists and dictionaries may hold secrets, so it only names those.
+func Describe(value any) string {
 	switch v := value.(type) {
 	case string:
 		return fmt.Sprintf("%.80q", v)
 	case json.Number:
 		return fmt.Sprintf("%.80s", v)
 	}
-	return typeOf(value)
+	return TypeOf(value)
 }
 
-func typeOf(value any) string {
+// TypeOf names a value's type for an error.
+func TypeOf(value any) string {
 	switch value.(type) {
 	case []any:
 		return "a list"

@@ -1,4 +1,4 @@
-package ansible
+package coerce
 
 import (
 	"encoding/json"
