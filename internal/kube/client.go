@@ -13,13 +13,19 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+
+	"nodejoin/internal/platform"
 )
 
 const (
@@ -35,11 +41,13 @@ const (
 type Client struct {
 	server *url.URL
 	// source is where the credentials came from.
-	source  string
-	proxy   *url.URL
-	http    *http.Client
-	pool    *http.Transport
-	secrets []string
+	source string
+	// kubectlFlags lead kubectl to the same kubeconfig and context.
+	kubectlFlags []string
+	proxy        *url.URL
+	http         *http.Client
+	pool         *http.Transport
+	secrets      []string
 	// credential is what the server is shown.
 	credential Credential
 	startup    startup
@@ -58,6 +66,12 @@ func Connect(o Options) (*Client, error) {
 		config.Proxy = func(req *http.Request) (*url.URL, error) { return o.ProxyFor(req.URL) }
 	}
 	c := &Client{source: source, secrets: []string{config.BearerToken, config.Password}}
+	if filepath.IsAbs(source) && len(filepath.SplitList(source)) == 1 {
+		c.kubectlFlags = []string{"--kubeconfig", source}
+	}
+	if o.Context != "" {
+		c.kubectlFlags = append(c.kubectlFlags, "--context", o.Context)
+	}
 	if err := c.configure(config); err != nil {
 		return nil, fmt.Errorf("%s: %w", source, err)
 	}
@@ -113,23 +127,56 @@ func (c *Client) Server() string { return c.server.String() }
 // Secrets returns the credentials that must stay out of results. Some may be empty.
 func (c *Client) Secrets() []string { return c.secrets }
 
+// Kubectl returns the start of a command that reaches this cluster, for a remedy.
+func (c *Client) Kubectl(onPlatform string) []string {
+	program := "kubectl"
+	if onPlatform == platform.OpenShift3 || onPlatform == platform.OpenShift4 {
+		program = "oc"
+	}
+	return slices.Concat([]string{program}, c.kubectlFlags)
+}
+
 // Get decodes the JSON at path, which may end in a query. Escape any name in it with url.PathEscape.
 func (c *Client) Get(ctx context.Context, path string, into any) error {
 	return c.exchange(ctx, http.MethodGet, path, nil, into)
 }
 
-// Put replaces the object at path, and decodes the server's copy.
+// Put replaces the object at path, and decodes the server's copy unless into is nil.
 func (c *Client) Put(ctx context.Context, path string, object, into any) error {
+	return c.write(ctx, http.MethodPut, path, object, into)
+}
+
+// Post creates an object in the collection at path, and decodes the server's copy unless into is nil.
+func (c *Client) Post(ctx context.Context, path string, object, into any) error {
+	return c.write(ctx, http.MethodPost, path, object, into)
+}
+
+// Patch applies a JSON merge patch to the object at path, and decodes the server's copy unless into is nil.
+func (c *Client) Patch(ctx context.Context, path string, patch, into any) error {
+	return c.write(ctx, http.MethodPatch, path, patch, into)
+}
+
+// Delete removes the object at path.
+func (c *Client) Delete(ctx context.Context, path string) error {
+	return c.exchange(ctx, http.MethodDelete, path, nil, nil)
+}
+
+func (c *Client) write(ctx context.Context, method, path string, object, into any) error {
 	body, err := json.Marshal(object)
 	if err != nil {
 		return err
 	}
-	return c.exchange(ctx, http.MethodPut, path, body, into)
+	return c.exchange(ctx, method, path, body, into)
 }
 
 // Text returns the start of a plain reply, such as a health check's or a log's.
 func (c *Client) Text(ctx context.Context, path string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	return c.TextWithin(ctx, path, requestTimeout)
+}
+
+// TextWithin is Text with another time limit.
+func (c *Client) TextWithin(ctx context.Context, path string, limit time.Duration) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	resp, err := c.open(ctx, http.MethodGet, path, nil)
 	if err != nil {
@@ -137,7 +184,7 @@ func (c *Client) Text(ctx context.Context, path string) (string, error) {
 	}
 	defer resp.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(resp.Body, maxTextBytes))
-	return string(text), err
+	return string(text), afterConnecting(err)
 }
 
 func (c *Client) exchange(ctx context.Context, method, path string, body []byte, into any) error {
@@ -153,7 +200,7 @@ func (c *Client) exchange(ctx context.Context, method, path string, body []byte,
 
 func decodeReply(resp *http.Response, into any) error {
 	data, err := io.ReadAll(&boundedReader{from: resp.Body, left: maxReplyBytes})
-	if err == nil {
+	if err = afterConnecting(err); err == nil && into != nil {
 		err = json.Unmarshal(data, into)
 	}
 	if err != nil {
@@ -164,18 +211,28 @@ func decodeReply(resp *http.Response, into any) error {
 
 // open returns a response only if its status is 2xx.
 func (c *Client) open(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, c.Server()+path, bytes.NewReader(body))
+	var connected atomic.Bool
+	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		TLSHandshakeStart: func() { connected.Store(true) },
+		GotConn:           func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
+	req, err := http.NewRequestWithContext(traced, method, c.Server()+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	req.Header.Set("Accept", "application/json, */*")
-	if body != nil {
+	if method == http.MethodPatch {
+		req.Header.Set("Content-Type", "application/merge-patch+json")
+	} else if body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
 	resp, err := c.http.Do(req)
 	if err != nil {
 		if ctx.Err() == nil {
 			c.startup.noAnswer()
+		}
+		if connected.Load() {
+			err = afterConnecting(err)
 		}
 		return nil, err
 	}

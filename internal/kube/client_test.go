@@ -1,7 +1,10 @@
 package kube
 
 import (
+	"context"
+	"encoding/json"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -90,5 +93,45 @@ func TestARefusalIsExcusedOnlyWhileTheServerStarts(t *testing.T) {
 			assert.Equal(t, http.StatusForbidden, Code(err))
 			assert.Equal(t, c.fatal, Fatal(err))
 		})
+	}
+}
+
+func TestAnAPIThatAcceptsAndThenHangsIsNotCalledFiltered(t *testing.T) {
+	mute, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer mute.Close()
+	beforeTLS, err := Connect(Options{Host: "https://" + mute.Addr().String(), APIKey: "s3cret"})
+	require.NoError(t, err)
+	for name, client := range map[string]*Client{
+		"before the handshake": beforeTLS,
+		"before the header":    clientOf(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }),
+		"within the body": clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		}),
+	} {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		failure := client.Describe(client.Get(ctx, "/nodes", nil))
+		cancel()
+
+		var stored Failure
+		data, err := json.Marshal(failure)
+		require.NoError(t, err)
+		require.NoError(t, json.Unmarshal(data, &stored))
+		assert.Equal(t, "api.hanging", stored.Finding().ID, name)
+		assert.Equal(t, failure.Finding(), stored.Finding(), name)
+	}
+	assert.Equal(t, "api.filtered", beforeTLS.Describe(&net.OpError{Op: "dial", Err: context.DeadlineExceeded}).ID)
+}
+
+func TestBackoffDoublesUpToALimitAndIsSpread(t *testing.T) {
+	for failures, least := range map[int]time.Duration{1: 100, 2: 200, 4: 800, 5: 1600, 1000: 1600} {
+		seen := map[time.Duration]bool{}
+		for range 20 {
+			delay := Backoff(failures, nil)
+			seen[delay] = true
+			assert.InDelta(t, 1.125, float64(delay)/float64(least*time.Millisecond), 0.125, failures)
+		}
+		assert.Greater(t, len(seen), 1)
 	}
 }

@@ -7,12 +7,17 @@ import (
 	"net/http/httptrace"
 	"net/netip"
 	"strings"
+	"time"
 
 	"nodejoin/internal/platform"
 )
 
 // Server describes an API server.
 type Server struct {
+	// Version is the whole of it, such as v1.34.3.
+	Version string
+	// ClockAhead is how far the server's clock is ahead of this host's. It is zero if they agree to about a second.
+	ClockAhead time.Duration
 	// Minor is the 11 of Kubernetes 1.11.
 	Minor int
 	// Versions maps each API group to its preferred version.
@@ -63,6 +68,9 @@ func (c *Client) discoverVersion(ctx context.Context, server *Server) error {
 	if resp.TLS != nil && len(resp.TLS.PeerCertificates) > 0 {
 		server.CertificateNames = certificateNames(resp.TLS.PeerCertificates[0])
 	}
+	if date, err := http.ParseTime(resp.Header.Get("Date")); err == nil && time.Until(date).Abs() > 2*time.Second {
+		server.ClockAhead = time.Until(date)
+	}
 	// Some builds leave the field "minor" empty, and others add a plus to it.
 	var version struct {
 		GitVersion string `json:"gitVersion"`
@@ -70,6 +78,7 @@ func (c *Client) discoverVersion(ctx context.Context, server *Server) error {
 	if err := decodeReply(resp, &version); err != nil {
 		return err
 	}
+	server.Version = version.GitVersion
 	if _, err := fmt.Sscanf(version.GitVersion, "v1.%d", &server.Minor); err != nil {
 		return fmt.Errorf("/version gives %.40q, which is not a version of Kubernetes 1", version.GitVersion)
 	}

@@ -1,11 +1,13 @@
 package kube
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -18,6 +20,9 @@ var (
 		Meaning: "The API server's address refuses connections: it is not running, or a firewall rejects them."})
 	apiFiltered = finding.Define(finding.Kind{ID: "api.filtered", Severity: finding.Error,
 		Meaning: "Connections to the API server time out or have no route: a firewall, a security group, or a host that is down."})
+	apiHanging = finding.Define(finding.Kind{ID: "api.hanging", Severity: finding.Error,
+		Meaning: "The API server's address accepts connections, and then no answer comes. The port is open: the usual causes are " +
+			"an etcd that cannot write or has lost its quorum, and a load balancer with no working master behind it."})
 	apiUnresolved = finding.Define(finding.Kind{ID: "api.unresolved", Severity: finding.Error,
 		Meaning: "The API server's name does not resolve on this host."})
 	apiProxied = finding.Define(finding.Kind{ID: "api.proxied", Severity: finding.Error,
@@ -32,61 +37,136 @@ var (
 		Meaning: "The API server's address answers, but with an error or with something that is not the Kubernetes API."})
 )
 
-// Explain says why a request to the API failed, and whether that is a definite cause.
-func (c *Client) Explain(err error) (f finding.Finding, definite bool) {
-	server, port := c.Server(), c.server.Port()
-	if port == "" {
-		port = "443"
-	}
-	status, replied := errors.AsType[*StatusError](err)
-	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok && len(bad.UnverifiedCertificates) > 0 {
-		return c.explainCertificate(bad), true
-	}
-	switch fault := netfault.Of(err); {
-	case c.proxy != nil && (!replied || !status.FromAPI):
-		return apiProxied.New("", fmt.Sprintf("Requests to the API at %s go through the proxy %s, and fail.", server, c.proxy.Host),
-			fmt.Sprintf("Add %s to NO_PROXY.", c.server.Hostname()), err.Error()), false
-	case Code(err) == http.StatusUnauthorized:
-		return apiUnauthorized.New("", fmt.Sprintf("The API at %s rejects the credential from %s.", server, c.source),
-			"Replace it: it has expired, or belongs to another cluster or an earlier install.", err.Error()), !status.starting
-	case Code(err) == http.StatusForbidden:
-		return apiForbidden.New("", fmt.Sprintf("The credential from %s lacks a permission: %s.", c.source, status.Message),
-			"Grant it, or use an admin kubeconfig.", err.Error()), !status.starting
-	case fault == netfault.Refused:
-		return apiRefused.New("", fmt.Sprintf("The API at %s refuses connections.", server),
-			fmt.Sprintf("Start the API server, or remove the firewall rule that rejects port %s.", port), err.Error()), false
-	case fault == netfault.TimedOut, fault == netfault.Unreachable:
-		return apiFiltered.New("", fmt.Sprintf("The API at %s does not answer (%s): the path is filtered, or its host is down.", server, fault),
-			fmt.Sprintf("Open TCP port %s from this host to %s.", port, c.server.Hostname()), err.Error()), false
-	case fault == netfault.Unresolved:
-		return apiUnresolved.New("", fmt.Sprintf("The API's name %s does not resolve on this host.", c.server.Hostname()),
-			"Add a DNS record or a line in /etc/hosts for it.", err.Error()), false
-	}
-	return apiFailed.New("", fmt.Sprintf("The API at %s fails: %.300s.", server, err),
-		"Check that this is the API server's address, and read its log.", err.Error()), false
+// Failure is a request to the API that failed, as plain data.
+type Failure struct {
+	// ID is that of the finding.
+	ID string `json:"id"`
+	// Server is the API's URL, and Source is where the credential came from.
+	Server string `json:"server"`
+	Source string `json:"source"`
+	Proxy  string `json:"proxy,omitempty"`
+	Error  string `json:"error"`
+	// Fault says how a connection failed. Code and Message are the server's, if it replied.
+	Fault   netfault.Fault `json:"fault,omitempty"`
+	Code    int            `json:"code,omitempty"`
+	Message string         `json:"message,omitempty"`
+	// Starting says that the server had only just come up, and may not have loaded its roles.
+	Starting    bool                  `json:"starting,omitempty"`
+	Certificate *UntrustedCertificate `json:"certificate,omitempty"`
 }
 
-func (c *Client) explainCertificate(bad *tls.CertificateVerificationError) finding.Finding {
-	cert, now := bad.UnverifiedCertificates[0], time.Now()
-	stamp := func(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-	_, wrongName := errors.AsType[x509.HostnameError](bad)
-	var problem, fix string
-	switch {
-	case now.Before(cert.NotBefore):
-		problem = fmt.Sprintf("is not valid until %s, and this host's clock says %s", stamp(cert.NotBefore), stamp(now))
-		fix = "Synchronise the clocks of this host and of the one that issued it."
-	case now.After(cert.NotAfter):
-		problem = fmt.Sprintf("expired at %s, and this host's clock says %s", stamp(cert.NotAfter), stamp(now))
-		fix = "Renew the certificate, or correct the clock."
-	case wrongName:
-		problem = fmt.Sprintf("is not for %s, but for [%s]", c.server.Hostname(), finding.List(certificateNames(cert)))
-		fix = "Issue it again with that name as a SAN, or use a name that it covers."
-	default:
-		problem = fmt.Sprintf("is issued by %q and does not chain to the CA in %s", cert.Issuer, c.source)
-		fix = "If a load balancer presents it, pass TLS through. If it is left from an earlier install, issue the certificates again."
+// UntrustedCertificate is a server's certificate that did not verify.
+type UntrustedCertificate struct {
+	Subject   string    `json:"subject"`
+	Issuer    string    `json:"issuer"`
+	Names     []string  `json:"names"`
+	NotBefore time.Time `json:"not_before"`
+	NotAfter  time.Time `json:"not_after"`
+	WrongName bool      `json:"wrong_name,omitempty"`
+	// Checked is this host's clock at the time.
+	Checked time.Time `json:"checked"`
+}
+
+// Explain says why a request to the API failed, and whether that is a definite cause.
+func (c *Client) Explain(err error) (f finding.Finding, definite bool) {
+	f = c.Describe(err).Finding()
+	return f, f.Definite
+}
+
+// Describe turns the error of one of this client's requests into data.
+func (c *Client) Describe(err error) Failure {
+	f := Failure{ID: apiFailed.ID, Server: c.Server(), Source: c.source, Error: finding.Printable(err.Error())}
+	status, replied := errors.AsType[*StatusError](err)
+	if replied {
+		f.Code, f.Message, f.Starting = status.Code, finding.Printable(status.Message), status.starting
+	} else {
+		f.Fault = netfault.Of(err)
 	}
-	return apiUntrusted.New("", fmt.Sprintf("The certificate of the API at %s %s.", c.Server(), problem), fix,
-		bad.Err.Error(), fmt.Sprintf("subject %q, issuer %q", cert.Subject, cert.Issuer))
+	_, hung := errors.AsType[hangError](err)
+	switch bad, _ := errors.AsType[*tls.CertificateVerificationError](err); {
+	case bad != nil && len(bad.UnverifiedCertificates) > 0:
+		cert := bad.UnverifiedCertificates[0]
+		_, wrongName := errors.AsType[x509.HostnameError](bad)
+		f.ID, f.Error, f.Certificate = apiUntrusted.ID, finding.Printable(bad.Err.Error()), &UntrustedCertificate{
+			Subject: cert.Subject.String(), Issuer: cert.Issuer.String(), Names: certificateNames(cert),
+			NotBefore: cert.NotBefore, NotAfter: cert.NotAfter, WrongName: wrongName, Checked: time.Now().UTC(),
+		}
+	case c.proxy != nil && (!replied || !status.FromAPI):
+		f.ID, f.Proxy = apiProxied.ID, c.proxy.Host
+	case f.Code == http.StatusUnauthorized:
+		f.ID = apiUnauthorized.ID
+	case f.Code == http.StatusForbidden:
+		f.ID = apiForbidden.ID
+	case hung:
+		f.ID = apiHanging.ID
+	case f.Fault == netfault.Refused:
+		f.ID = apiRefused.ID
+	case f.Fault == netfault.TimedOut, f.Fault == netfault.Unreachable:
+		f.ID = apiFiltered.ID
+	case f.Fault == netfault.Unresolved:
+		f.ID = apiUnresolved.ID
+	}
+	return f
+}
+
+// Finding explains the failure.
+func (f Failure) Finding() finding.Finding {
+	var host, port string
+	if u, err := url.Parse(f.Server); err == nil {
+		host, port = u.Hostname(), cmp.Or(u.Port(), "443")
+	}
+	var found finding.Finding
+	switch {
+	case f.Certificate != nil:
+		return f.untrusted(host)
+	case f.ID == apiProxied.ID:
+		found = apiProxied.Found("", "Requests to the API at {server} go through the proxy {proxy}, and fail.", f.Server, f.Proxy).
+			FixedBy(finding.Do("Add {host} to NO_PROXY", host))
+	case f.ID == apiUnauthorized.ID:
+		found = apiUnauthorized.Found("", "The API at {server} rejects the credential from {source}.", f.Server, f.Source).
+			FixedBy(finding.Do("Replace it: it has expired, or belongs to another cluster or an earlier install")).Definitely(!f.Starting)
+	case f.ID == apiForbidden.ID:
+		found = apiForbidden.Found("", "The credential from {source} lacks a permission: {message}.", f.Source, f.Message).
+			FixedBy(finding.Do("Grant it, or use an admin kubeconfig")).Definitely(!f.Starting)
+	case f.ID == apiHanging.ID:
+		found = apiHanging.Found("", "The API at {server} accepts connections, and then does not answer.", f.Server).
+			FixedBy(finding.Do("Check etcd and the API server on each master, and any load balancer in front of them").On(finding.Master))
+	case f.ID == apiRefused.ID:
+		found = apiRefused.Found("", "The API at {server} refuses connections.", f.Server).
+			FixedBy(finding.Do("Start the API server, or remove the firewall rule that rejects port {port}", port))
+	case f.ID == apiFiltered.ID:
+		found = apiFiltered.Found("", "The API at {server} does not answer ({fault}): the path is filtered, or its host is down.", f.Server, f.Fault).
+			FixedBy(finding.Do("Open TCP port {port} from this host to {host}", port, host))
+	case f.ID == apiUnresolved.ID:
+		found = apiUnresolved.Found("", "The API's name {host} does not resolve on this host.", host).
+			FixedBy(finding.Do("Add a DNS record or a line in /etc/hosts for it"))
+	default:
+		found = apiFailed.Found("", "The API at {server} fails: {error}.", f.Server, f.Error).
+			FixedBy(finding.Do("Check that this is the API server's address, and read its log"))
+	}
+	return found.Showing(f.Error)
+}
+
+func (f Failure) untrusted(host string) finding.Finding {
+	var problem finding.Text
+	var fix finding.Step
+	cert := f.Certificate
+	switch {
+	case cert.Checked.Before(cert.NotBefore):
+		problem = finding.Say("is not valid until {not_before}, and this host's clock says {clock}", cert.NotBefore, cert.Checked)
+		fix = finding.Do("Synchronise the clocks of this host and of the one that issued it")
+	case cert.Checked.After(cert.NotAfter):
+		problem = finding.Say("expired at {not_after}, and this host's clock says {clock}", cert.NotAfter, cert.Checked)
+		fix = finding.Do("Renew the certificate, or correct the clock")
+	case cert.WrongName:
+		problem = finding.Say("is not for {host}, but for [{names}]", host, cert.Names)
+		fix = finding.Do("Issue it again with that name as a SAN, or use a name that it covers")
+	default:
+		problem = finding.Say("is issued by {issuer:q} and does not chain to the CA in {source}", cert.Issuer, f.Source)
+		fix = finding.Do("If a load balancer presents it, pass TLS through. If it is left from an earlier install, issue the certificates again")
+	}
+	return apiUntrusted.Found("", "The certificate of the API at {server} {problem}.", f.Server, problem).FixedBy(fix).Definitely(true).
+		Showing(f.Error, fmt.Sprintf("subject %q, issuer %q", cert.Subject, cert.Issuer))
 }
 
 func certificateNames(cert *x509.Certificate) []string {

@@ -67,11 +67,16 @@ func (all Conditions) Find(conditionType string) Condition {
 type Node struct {
 	Header
 	Spec struct {
-		Taints []Taint `json:"taints"`
+		Taints   []Taint  `json:"taints"`
+		PodCIDR  string   `json:"podCIDR"`
+		PodCIDRs []string `json:"podCIDRs"`
 	} `json:"spec"`
 	Status struct {
 		Addresses  []NodeAddress `json:"addresses"`
 		Conditions Conditions    `json:"conditions"`
+		NodeInfo   struct {
+			KubeletVersion string `json:"kubeletVersion"`
+		} `json:"nodeInfo"`
 	} `json:"status"`
 }
 

@@ -10,12 +10,28 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"nodejoin/internal/netfault"
 )
 
 var (
 	errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", maxReplyBytes>>20)
 	errBadProxy = errors.New("the proxy in HTTPS_PROXY is not a valid URL")
 )
+
+// hangError is a time-out on a connection that was accepted, which no firewall explains.
+type hangError struct{ error }
+
+func (e hangError) Unwrap() error { return e.error }
+
+func afterConnecting(err error) error {
+	if err != nil && netfault.Of(err) == netfault.TimedOut {
+		return hangError{err}
+	}
+	return err
+}
 
 // StatusError is a reply with a status other than 2xx.
 type StatusError struct {
@@ -73,8 +89,13 @@ func Fatal(err error) bool {
 }
 
 // Backoff returns how long to wait after a number of failures in a row, the last of them err.
+// The jitter keeps the clients that one outage cut off from all coming back at once.
 func Backoff(failures int, err error) time.Duration {
-	delay := min(100*time.Millisecond<<min(max(failures-1, 0), 5), 2*time.Second)
+	backoff := wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.25, Steps: 4}
+	delay := backoff.Step()
+	for range min(failures-1, backoff.Steps+1) {
+		delay = backoff.Step()
+	}
 	if status, ok := errors.AsType[*StatusError](err); ok {
 		return max(delay, status.retryAfter)
 	}

@@ -159,9 +159,9 @@ func (w *watcher[T]) stream(ctx context.Context, span time.Duration) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	silent := fmt.Errorf("the watch of %s went silent", w.path)
-	deadline := time.Now().Add(span + spanSlack)
-	alarm := time.AfterFunc(time.Until(deadline), func() { cancel(silent) })
+	alarm := time.AfterFunc(requestTimeout, func() { cancel(hangError{silent}) })
 	defer alarm.Stop()
+	sent := time.Now()
 	resp, err := w.client.open(ctx, http.MethodGet, w.url(url.Values{
 		"watch": {"true"}, "allowWatchBookmarks": {"true"},
 		"resourceVersion": {w.version}, "timeoutSeconds": {strconv.Itoa(int(span.Seconds()))},
@@ -170,6 +170,9 @@ func (w *watcher[T]) stream(ctx context.Context, span time.Duration) error {
 		return err
 	}
 	defer resp.Body.Close()
+	// The span starts when the server takes the request up, which on a slow one is long after it was sent.
+	deadline := time.Now().Add(span + spanSlack + time.Since(sent))
+	alarm.Reset(time.Until(deadline))
 	body := &boundedReader{from: resp.Body}
 	for decoder := json.NewDecoder(body); ; {
 		body.left = maxReplyBytes
