@@ -26,7 +26,7 @@ type Module struct {
 }
 
 // Run does a module's work. An error fails the task with that message, and the result is still returned.
-// The context ends on SIGTERM, SIGINT or SIGHUP.
+// The context ends on SIGTERM, SIGINT or SIGHUP, and when the Ansible that waits for the result has gone.
 type Run func(context.Context, *Task) (Result, error)
 
 // Return documents one key of Result.Values, or of Result.Facts if Fact is set.
@@ -53,6 +53,16 @@ type Result struct {
 	Diff *Diff
 	// Text is what a person who runs the module by hand is shown, in place of Msg.
 	Text []string
+	// Display is a report for people. The action plugin prints it as it is, in Ansible's colours, and leaves it out of
+	// the result. A person who runs the module by hand is shown it in place of Text.
+	Display []Line
+}
+
+// Line is one line of Result.Display.
+type Line struct {
+	// Tone is "ok", "changed", "warning" or "error". Anything else is plain.
+	Tone string `json:"tone,omitempty"`
+	Text string `json:"text"`
 }
 
 // Diff holds two strings or two objects.

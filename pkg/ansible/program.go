@@ -23,6 +23,10 @@ const (
 	maxArgumentBytes = 64 << 20
 	// moduleKey names the module where Ansible would give the binary's own file name.
 	moduleKey = "_module"
+	// displayKey is the argument with which the action plugin asks for Result.Display, and the key that holds it.
+	displayKey = "_display"
+	// progressKey is the argument with which the action plugin asks for progress on standard output.
+	progressKey = "_progress"
 	// stopGrace is how long an interrupted module has to return what it has done so far.
 	stopGrace = 2 * time.Second
 )
@@ -45,7 +49,10 @@ func (p Program) Main(argv []string, stdin io.Reader, stdout, stderr io.Writer) 
 		return p.byHand(ctx, argv, stdout, stderr)
 	}
 	task := &Task{}
-	return task.reply(stdout, p.serve(ctx, task, argv, stdin))
+	ctx, caller := watchCaller(ctx, stdout)
+	result := p.serve(ctx, task, caller, argv, stdin)
+	caller.stop()
+	return task.reply(stdout, result)
 }
 
 func (p Program) calledByAnsible(argv []string) bool {
@@ -62,7 +69,7 @@ func (p Program) calledByAnsible(argv []string) bool {
 	return strings.Contains(arg, "/") && !strings.Contains(arg, "=")
 }
 
-func (p Program) serve(ctx context.Context, task *Task, argv []string, stdin io.Reader) Result {
+func (p Program) serve(ctx context.Context, task *Task, caller *caller, argv []string, stdin io.Reader) Result {
 	args, err := readArguments(argv[1], stdin)
 	if err != nil {
 		return failure(fmt.Errorf("cannot read the module's arguments: %w", err))
@@ -77,11 +84,21 @@ func (p Program) serve(ctx context.Context, task *Task, argv []string, stdin io.
 	}
 	task.CheckMode, task.diff = flag("_ansible_check_mode"), flag("_ansible_diff")
 	task.AnsibleVersion = text("_ansible_version")
+	task.display = flag(displayKey)
+	// Ansible also sets _ansible_no_log to keep a module out of syslog alone, so the plugin decides what it shows.
+	syslog := func(string) {}
 	if !flag("_ansible_no_log") {
-		task.progress = toSyslog(p.Name+"-"+m.Name, text("_ansible_syslog_facility"))
+		syslog = toSyslog(p.Name+"-"+m.Name, text("_ansible_syslog_facility"))
+	}
+	if flag(progressKey) {
+		caller.showProgress(m.Name + " is still running")
+	}
+	task.progress = func(line string) {
+		syslog(line)
+		caller.note(line)
 	}
 	for key := range args {
-		if key == moduleKey || strings.HasPrefix(key, "_ansible_") {
+		if key == moduleKey || key == displayKey || key == progressKey || strings.HasPrefix(key, "_ansible_") {
 			delete(args, key)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
 
 const masked = "********"
@@ -36,6 +37,9 @@ func (t *Task) reply(w io.Writer, r Result) int {
 	if t.diff && r.Diff != nil {
 		out["diff"] = r.Diff
 	}
+	if t.display && len(r.Display) > 0 {
+		out[displayKey] = r.Display
+	}
 	if warnings := t.plainWarnings(); len(warnings) > 0 {
 		out["warnings"] = warnings
 	}
@@ -46,10 +50,25 @@ func (t *Task) reply(w io.Writer, r Result) int {
 	if err != nil {
 		return t.reply(w, Result{Changed: r.Changed, Failed: true, Msg: fmt.Sprintf("cannot encode the result: %v", err)})
 	}
-	if _, err := w.Write(append(data, '\n')); err != nil || r.Failed {
+	if _, err := w.Write(append(toASCII(data), '\n')); err != nil || r.Failed {
 		return exitFailed
 	}
 	return exitOK
+}
+
+// toASCII escapes the rest of Unicode in JSON, which Ansible's async wrapper cannot read under Python 2.
+func toASCII(data []byte) []byte {
+	ascii := make([]byte, 0, len(data)+1)
+	for _, r := range string(data) {
+		if r <= unicode.MaxASCII {
+			ascii = append(ascii, byte(r))
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			ascii = fmt.Appendf(ascii, `\u%04x`, unit)
+		}
+	}
+	return ascii
 }
 
 func (t *Task) plainWarnings() []string {

@@ -14,6 +14,7 @@ type Task struct {
 	AnsibleVersion string
 
 	diff     bool
+	display  bool
 	progress func(line string)
 
 	mu       sync.Mutex
@@ -30,8 +31,8 @@ func (t *Task) Warnf(format string, args ...any) {
 	}
 }
 
-// Logf reports progress to the host's syslog, or to the terminal when the module is run by hand.
-// Under no_log it does nothing.
+// Logf reports progress to the host's syslog, or to the terminal when the module is run by hand. Under no_log it does
+// nothing. The action plugin shows the latest line every two seconds at most, so each line should stand on its own.
 func (t *Task) Logf(format string, args ...any) {
 	if t.progress != nil {
 		t.progress(plain(t.masker().Replace(fmt.Sprintf(format, args...))))

@@ -81,7 +81,7 @@ func (p Program) byHand(ctx context.Context, argv []string, stdout, stderr io.Wr
 	}
 
 	result := p.call(ctx, task, m, c.args)
-	if c.json || !result.Failed && len(result.Text) == 0 && result.Msg == "" {
+	if c.json || !result.Failed && len(result.Text)+len(result.Display) == 0 && result.Msg == "" {
 		return task.reply(stdout, result)
 	}
 	task.show(result, stdout, stderr)
@@ -94,6 +94,12 @@ func (p Program) byHand(ctx context.Context, argv []string, stdout, stderr io.Wr
 func (t *Task) show(r Result, stdout, stderr io.Writer) {
 	masker := t.masker()
 	lines := r.Text
+	if len(r.Display) > 0 {
+		lines = nil
+		for _, line := range r.Display {
+			lines = append(lines, line.Text)
+		}
+	}
 	if len(lines) == 0 {
 		lines = []string{r.Msg}
 		for _, warning := range t.plainWarnings() {

@@ -1,8 +1,8 @@
 # Copyright: the nodejoin maintainers
 # GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
-"""Delivers the nodejoin binary to a host and runs it there.
+"""Delivers the nodejoin binary to a host, runs it there, and shows what it has to say.
 
-This one file serves the collection and the drop-in: Ansible 2.6 to 2.20, Python 2.7 to 3.14.
+This one file serves the collection and the drop-in: Ansible 2.6 and later, Python 2.7 and later.
 It stays one file because Ansible 2.6 gives an action plugin no way to import another.
 """
 
@@ -10,23 +10,35 @@ from __future__ import absolute_import, division, print_function
 
 __metaclass__ = type
 
+import contextlib
 import fcntl
 import hashlib
+import inspect
 import json
+import multiprocessing
 import os
 import re
 import subprocess
 import sys
+import threading
+import unicodedata
 
-from ansible.errors import AnsibleActionFail
+from ansible import constants
+from ansible import errors as ansible_errors
+from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure, AnsibleError, AnsibleUndefinedVariable
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
+from ansible.release import __version__ as ansible_version
+from ansible.utils.color import stringc
 from ansible.utils.display import Display
-from ansible.utils.unsafe_proxy import wrap_var
-from ansible.vars.clean import remove_internal_keys
+
+# Since 2.19, text is a template only if it is marked as one. Before that, it is one unless it is marked otherwise.
+TRUSTS_TEXT = tuple(int(number) for number in ansible_version.split(".")[:2]) < (2, 19)
+if TRUSTS_TEXT:
+    from ansible.utils.unsafe_proxy import wrap_var
 
 if sys.version_info[0] >= 3:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Iterator, Mapping  # noqa: F401  # pylint: disable=unused-import
     from shlex import quote
     from typing import Any  # noqa: F401  # pylint: disable=unused-import
 
@@ -89,6 +101,29 @@ NOEXEC = {
     "or from ~/.nodejoin-cache. Set ansible_remote_tmp to a folder that allows programs, or use become.",
 }
 
+# These are the private methods of ActionBase that the cache needs, each with the arguments that it is given here.
+PRIVATE_CALLS = {
+    "_compute_environment_string": (0, ()),
+    "_fixup_perms2": (1, ("execute",)),
+    "_is_pipelining_enabled": (1, ()),
+    "_low_level_execute_command": (1, ("in_data",)),
+    "_make_tmp_path": (0, ()),
+    "_remove_tmp_path": (1, ()),
+    "_transfer_data": (2, ()),
+    "_transfer_file": (2, ()),
+    "_update_module_args": (3, ()),
+}
+
+CONNECTION_VARIABLE = re.compile(r"ansible_(ssh_)?(host|port|user|connection)$")
+UNDEFINED = (AnsibleUndefinedVariable, getattr(ansible_errors, "AnsibleValueOmittedError", AnsibleUndefinedVariable))
+
+# pkg/ansible writes these: a line of standard output for each step of progress, and a key of the result for the report.
+PROGRESS = re.compile(b"^ *#progress (.*)$")
+REPORT = "_display"
+COLORS = {"ok": "COLOR_OK", "changed": "COLOR_CHANGED", "warning": "COLOR_WARN", "error": "COLOR_ERROR"}
+# Any other stdout callback may be read by a program, so our text goes to standard error.
+CALLBACKS_FOR_PEOPLE = frozenset("actionable awx_display counter_enabled debug default full_skip minimal skippy timestamp unixy yaml".split())
+
 
 def one_line(script):
     # type: (str) -> str
@@ -107,6 +142,163 @@ def plain(value):
     if value is None or isinstance(value, (Text, int, float, type(2**64))):
         return value
     return Text(value)
+
+
+def never_a_template(value):
+    # type: (Any) -> Any
+    return wrap_var(value) if TRUSTS_TEXT else value
+
+
+def accepts(method, count, keywords):
+    # type: (Any, int, tuple[str, ...]) -> bool
+    """Says whether method can be called with so many positional arguments and with these keywords."""
+    args, kwargs = [None] * count, dict.fromkeys(keywords)
+    try:
+        if sys.version_info[0] >= 3:
+            inspect.signature(method).bind(*args, **kwargs)
+        else:
+            inspect.getcallargs(method, *args, **kwargs)  # pylint: disable=deprecated-method
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def defused(text):
+    # type: (Any) -> str
+    """Replaces whatever would let a host's text move the cursor, start a line or turn the writing round."""
+    return "".join("?" if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") else c for c in Text(plain(text)).expandtabs())
+
+
+def show(lines):
+    # type: (list[tuple[str, str]]) -> None
+    """Prints pairs of tone and text in one write, so that other hosts' lines cannot come between them."""
+    lines = [(tone, defused(text)) for tone, text in lines]
+    colored = [stringc(text, getattr(constants, COLORS[tone])) if tone in COLORS and text else text for tone, text in lines]
+    for_people = constants.DEFAULT_STDOUT_CALLBACK.split(".")[-1] in CALLBACKS_FOR_PEOPLE
+    Display().display("\n".join(colored) + "\n", stderr=not for_people, screen_only=True)
+    if constants.DEFAULT_LOG_PATH:
+        Display().display("\n".join(text for _tone, text in lines), log_only=True)
+
+
+class TappedOutput:
+    """A process's standard output, which hands each line of progress to a function as the connection reads past it."""
+
+    def __init__(self, pipe, on_progress):
+        # type: (Any, Callable[[bytes], None]) -> None
+        self._pipe, self._on_progress, self._unfinished = pipe, on_progress, b""
+
+    def __getattr__(self, name):
+        # type: (str) -> Any
+        return getattr(self._pipe, name)
+
+    def read(self, *args):
+        # type: (int) -> Any
+        return self._scan(self._pipe.read(*args))
+
+    def read_to_end(self):
+        # type: () -> bytes
+        return b"".join(iter(lambda: self._scan(os.read(self._pipe.fileno(), 1 << 16)), b""))
+
+    def _scan(self, chunk):
+        # type: (Any) -> Any
+        if isinstance(chunk, bytes):
+            lines = (self._unfinished + chunk).split(b"\n")
+            self._unfinished = lines.pop()
+            for match in map(PROGRESS.match, lines):
+                if match:
+                    self._on_progress(match.group(1).rstrip())
+        return chunk
+
+
+@contextlib.contextmanager
+def supervised(on_progress):
+    # type: (Callable[[bytes], None]) -> Iterator[None]
+    """Follows the processes that the connection starts: passes on their progress, and ends them if Ansible is killed.
+
+    A connection returns output only when its command has ended, so the pipe is the one place to see progress.
+    Replacing Popen touches no other task, because Ansible forks a worker for each.
+    """
+    original, started = subprocess.Popen, []
+
+    class Tapped(original):  # type: ignore[misc,valid-type]
+        def __init__(self, *args, **kwargs):
+            # type: (Any, Any) -> None
+            original.__init__(self, *args, **kwargs)
+            started.append(self)
+            self.stdout = self.stdout and TappedOutput(self.stdout, on_progress)  # type: Any
+
+        def communicate(self, *args, **kwargs):
+            # type: (Any, Any) -> Any
+            # The original reads the descriptor itself, so it is left the other pipes only.
+            if not self.stdout or "timeout" in kwargs or self.universal_newlines:
+                return original.communicate(self, *args, **kwargs)
+            stdout, self.stdout, output = self.stdout, None, []
+            reader = in_background(lambda: output.append(stdout.read_to_end()))
+            stderr = original.communicate(self, *args, **kwargs)[1]
+            reader.join()
+            stdout.close()
+            return output[0], stderr
+
+    done, parent = threading.Event(), os.getppid()
+
+    def watch():
+        # type: () -> None
+        while not done.wait(0.25):
+            if is_orphan(parent):
+                # Returning would let Ansible retry the command or go on to a loop's next item, with nobody to report to.
+                try:
+                    for process in started:
+                        if process.returncode is None:
+                            process.terminate()
+                finally:
+                    os._exit(1)
+
+    in_background(watch)
+    subprocess.Popen = Tapped  # type: ignore[misc]
+    try:
+        yield
+    finally:
+        subprocess.Popen = original  # type: ignore[misc]
+        done.set()
+
+
+def in_background(function):
+    # type: (Callable[[], None]) -> threading.Thread
+    thread = threading.Thread(target=function)
+    thread.daemon = True
+    thread.start()
+    return thread
+
+
+def is_orphan(parent):
+    # type: (int) -> bool
+    """Says whether Ansible's main process has gone, perhaps even before this worker noted its parent."""
+    try:
+        os.kill(getattr(multiprocessing.current_process(), "_parent_pid", None) or parent, 0)
+    except OSError:
+        return True
+    return os.getppid() != parent
+
+
+def after_polling(finish):
+    # type: (Callable[[dict[str, Any]], Any]) -> None
+    """Has finish amend the result of an async task, which Ansible fetches by itself after the plugin has returned."""
+    executor = getattr(sys.modules.get("ansible.executor.task_executor"), "TaskExecutor", None)  # type: Any
+    poll = getattr(executor, "_poll_async_result", None)
+    if poll is None:
+        return
+
+    def poll_once(*args, **kwargs):
+        # type: (Any, Any) -> Any
+        executor._poll_async_result = poll
+        result = poll(*args, **kwargs)
+        # Since 2.21 it is an object that holds the module's own keys.
+        data = getattr(result, "result_data", result)
+        if isinstance(data, dict):
+            finish(data)
+        return result
+
+    executor._poll_async_result = poll_once
 
 
 class Binary:
@@ -186,19 +378,98 @@ class ActionModule(ActionBase):
         self._supports_check_mode = True
         task_vars = task_vars or {}
         result = super(ActionModule, self).run(tmp, task_vars)  # type: dict[str, Any]
-        module = self._task.action.split(".")[-1]
-        args = dict(plain(self._task.args), _module=module)
-        if self._task.async_val and not self._connection.has_native_async:
-            result.update(self._run_async(args, task_vars))
-            return result
+        args = dict(plain(self._task.args), _module=self._task.action.split(".")[-1])
+        inventory = None
+        if "_variables" in args or "_flags" in args:
+            inventory = args["inventory"] = self._inventory(args.pop("_variables", None), args.pop("_flags", None), task_vars)
+        is_async = self._task.async_val and not self._connection.has_native_async
+        shown = not (self._task.no_log or getattr(self._play_context, "no_log", False))
+        args.update(_display=shown and bool(self._task.poll or not is_async), _progress=shown and not is_async)
 
-        use_cache = self._wants_cache(task_vars)
+        def on_progress(line):
+            # type: (bytes) -> None
+            if shown:
+                show([("plain", "waiting: [%s] %s" % (self._task.delegate_to or task_vars.get("inventory_hostname"), plain(line[:1000])))])
+
+        def finish(data):
+            # type: (dict[str, Any]) -> dict[str, Any]
+            report = data.pop(REPORT, None)
+            if shown and report and isinstance(report, list):
+                show([(Text(line.get("tone")), line.get("text", "")) for line in report if isinstance(line, Mapping)])
+            if inventory is not None:
+                data["inventory"] = never_a_template(json.dumps(inventory, sort_keys=True, separators=(",", ":")))
+            return data
+
         try:
-            self._update_module_args(module, args, task_vars)
-            result.update(self._parse(self._deliver(json.dumps(plain(args)), use_cache)))
+            with supervised(on_progress):
+                result.update(self._run_ordinary(args, task_vars, True) if is_async else self._run(args, task_vars))
+        except AnsibleError as error:
+            if inventory is None:
+                raise
+            result.update({"unreachable" if isinstance(error, AnsibleConnectionFailure) else "failed": True, "msg": never_a_template(Text(error))})
+        if is_async and self._task.poll and not (result.get("failed") or result.get("unreachable")):
+            after_polling(finish)
+        return finish(result)
+
+    def _inventory(self, variables, flags, task_vars):
+        # type: (Any, Any, dict[str, Any]) -> dict[str, Any]
+        """Returns the value of each variable that is defined, and for each flag that is, only whether it is non-empty."""
+        inventory = {}
+        for option, names in (("_variables", variables or []), ("_flags", flags or [])):
+            if not isinstance(names, list) or not all(isinstance(name, Text) for name in names):
+                raise AnsibleActionFail("%s must be a list of variables' names." % option)
+            for name in names:
+                if name not in task_vars or self._describes_delegate(name, task_vars):
+                    continue
+                try:
+                    value = plain(self._templar.template(task_vars[name], fail_on_undefined=True))
+                except UNDEFINED:
+                    continue
+                except AnsibleError as error:
+                    # Ansible's message quotes the template, and a flag's may hold a password.
+                    failure = "The variable %s cannot be evaluated%s" % (name, "." if option == "_flags" else ": %s" % Text(error))
+                else:
+                    if not (TRUSTS_TEXT and value == task_vars.get("omit", UNDEFINED)):
+                        inventory[name] = bool(value) if option == "_flags" else value
+                    continue
+                raise AnsibleActionFail(failure)
+        return inventory
+
+    def _describes_delegate(self, name, task_vars):
+        # type: (str, dict[str, Any]) -> bool
+        """Says whether Ansible filled in a variable such as ansible_host from the connection to another host."""
+        if not self._task.delegate_to or not CONNECTION_VARIABLE.match(name):
+            return False
+        return name not in task_vars["hostvars"][task_vars["inventory_hostname"]]
+
+    def _run(self, args, task_vars):
+        # type: (dict[str, Any], dict[str, Any]) -> Any
+        use_cache = self._wants_cache(task_vars)
+        change = self._private_change()
+        if change:
+            Display().v("nodejoin does not know this Ansible's %s, so it uploads its binary for each task." % change)
+            return self._run_ordinary(args, task_vars, False)
+        try:
+            self._update_module_args(args["_module"], args, task_vars)
+            return self._parse(self._deliver(json.dumps(plain(args)), use_cache))
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
-        return result
+
+    def _private_change(self):
+        # type: () -> str | None
+        """Names a private part of Ansible that _deliver or _parse needs and that is missing or has another shape."""
+        for name, (count, keywords) in PRIVATE_CALLS.items():
+            if not accepts(getattr(self, name, None), count, keywords):
+                return name
+        shell = getattr(self._connection, "_shell", None)
+        if not hasattr(shell, "tmpdir") or not hasattr(shell, "join_path"):
+            return "_shell"
+        try:
+            if self._parse({"rc": 0, "stdout": '{"sample": [1]}', "stderr": ""})["sample"] == [1]:
+                return None
+        except Exception:  # pylint: disable=broad-except
+            pass
+        return "_parse_returned_data"
 
     def _wants_cache(self, task_vars):
         # type: (dict[str, Any]) -> bool
@@ -208,16 +479,16 @@ class ActionModule(ActionBase):
         except TypeError:
             raise AnsibleActionFail("nodejoin_cache must be true or false, not %s." % json.dumps(plain(value)))
 
-    def _run_async(self, args, task_vars):
-        # type: (dict[str, Any], dict[str, Any]) -> Any
-        """Hands the binary to Ansible as an ordinary module, since only Ansible's own wrapper can run one in the background."""
-        reply = self._low_level_execute_command(ASK_FOR_BINARY, sudoable=False)
-        arch = self._wanted_arch(reply)
+    def _run_ordinary(self, args, task_vars, wrap_async):
+        # type: (dict[str, Any], dict[str, Any], bool) -> Any
+        """Hands the binary to Ansible as an ordinary module, using only what Ansible documents for plugins."""
+        code, stdout, stderr = map(plain, self._connection.exec_command("/bin/sh -c " + quote(ASK_FOR_BINARY), sudoable=False))
+        arch = self._wanted_arch({"stdout": stdout})
         if arch is None:
-            return self._parse(reply)
+            return never_a_template({"failed": True, "msg": "The host did not say what it runs on: " + (stderr or stdout), "rc": code})
         folder, name = os.path.split(self._binary_for(arch).path)
         self._shared_loader_obj.module_loader.add_directory(folder)
-        return self._execute_module(module_name=name, module_args=args, task_vars=task_vars, wrap_async=True)
+        return self._execute_module(module_name=name, module_args=args, task_vars=task_vars, wrap_async=wrap_async)
 
     def _deliver(self, args, use_cache):
         # type: (str, bool) -> Any
@@ -287,10 +558,12 @@ class ActionModule(ActionBase):
 
     def _parse(self, reply):
         # type: (dict[str, Any]) -> Any
-        parse = self._parse_returned_data
-        # Since 2.19 it wants to be told how the module writes JSON, and trusts no text as a template.
-        modern = parse.__code__.co_argcount > 2
-        data = parse(reply, "legacy") if modern else parse(reply)
-        remove_internal_keys(data)
-        # Before that, _execute_module marks a result as text that is never a template. This stands in for it.
-        return data if modern else wrap_var(data)
+        """Treats a reply as _execute_module does, which takes out the keys that a host could steer Ansible with."""
+        # Since 2.19 it wants to be told how the module writes JSON.
+        data = self._parse_returned_data(reply) if TRUSTS_TEXT else self._parse_returned_data(reply, "legacy")
+        if not isinstance(data, dict):
+            # Since 2.21 it returns an object.
+            data.remove_internal_keys()
+            return data.as_result_dict(for_round_trip=True)
+        sys.modules["ansible.vars.clean"].remove_internal_keys(data)
+        return never_a_template(data)

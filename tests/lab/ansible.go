@@ -28,9 +28,19 @@ type AnsibleRun struct {
 	Code   int
 }
 
-// NewAnsible prepares Ansible "2.20", "2.14", "2.9" or "2.6".
+// allToolsVariable, when set, makes a test fail where it would be skipped for want of what only Debian has.
+const allToolsVariable = "NODEJOIN_ALL_TOOLS"
+
+// NewAnsible prepares Ansible "newest", "2.20", "2.19", "2.16", "2.14", "2.9" or "2.6". It skips a test that asks for
+// one of Debian's, "newest" or "2.14", if that is not installed, so give each of those a subtest of its own.
 func NewAnsible(t T, version string) *Ansible {
 	t.Helper()
+	if (version == "newest" || version == "2.14") && os.Getenv(allToolsVariable) == "" {
+		_, err := os.Stat(filepath.Join(toolBin("ansible-"+version), "ansible-playbook"))
+		if test, ok := t.(interface{ Skipf(string, ...any) }); ok && err != nil {
+			test.Skipf("Ansible %s comes from Debian, and is not installed. .ci/run tests it.", version)
+		}
+	}
 	trackSources()
 	a := &Ansible{tool: "ansible-" + version, home: newDir(t, "ansible")}
 	saveFile(t, a.home, ".ansible.cfg", "[defaults]\n")

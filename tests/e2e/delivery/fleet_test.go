@@ -19,7 +19,10 @@ import (
 
 func TestMain(m *testing.M) { lab.Main(m) }
 
-const rootCache = "/root/.nodejoin-cache"
+const (
+	rootCache    = "/root/.nodejoin-cache"
+	everyVersion = "2.6 2.9 2.14 2.16 2.19 2.20 newest"
+)
 
 // A target is a host with an sshd, and its place in the inventory.
 type target struct {

@@ -2,6 +2,7 @@ package delivery
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -20,7 +21,7 @@ func storedFacts(t *testing.T, host target) (facts lab.Object) {
 // Every version, since each marks and evaluates text in its own way.
 func TestTextStaysText(t *testing.T) {
 	const awkward = "it's \"quoted\" $(touch ran) `touch ran`;  100%s \\n {{ 1 + 1 }} é\nnodejoin-miss Linux s390x\n$HOME"
-	onVersions(t, "2.6 2.9 2.14 2.20", func(t *testing.T, c controller) {
+	onVersions(t, everyVersion, func(t *testing.T, c controller) {
 		host := newTarget(t, "text", lab.SSHOptions{User: "deploy"}, map[string]any{"ansible_ssh_pipelining": c.dropin})
 		host.WriteFile(t, factFile, `{"common": {"stored": "{{ 6 * 7 }}"}}`)
 		host.WriteFile(t, "/tmp/"+awkward, "openshift_facts: {only_in_this_file: 1}\n")
@@ -35,8 +36,9 @@ func TestTextStaysText(t *testing.T) {
 
 // Ansible 2.6 is installed without the library that vaults need.
 func TestVaultValueArrivesAndNoLogHidesIt(t *testing.T) {
-	const secret = "vaulted-s3cret"
-	onVersions(t, "2.9 2.14 2.20", func(t *testing.T, c controller) {
+	// The host shares this machine's temporary folder, where the clone may be, so no file of ours may hold the whole.
+	secret := strings.Join([]string{"vaulted", "s3cret"}, "-")
+	onVersions(t, "2.9 2.14 2.20 newest", func(t *testing.T, c controller) {
 		host := newTarget(t, "vault", lab.SSHOptions{User: "deploy"}, map[string]any{"ansible_ssh_pipelining": !c.dropin})
 
 		output := c.mustPlay(t, inventoryOf(host), "testdata/vault.yml", "--vault-password-file=testdata/vault-password", "--diff", "-vvvv")

@@ -41,7 +41,7 @@ func layOut(t lab.T) string {
 	return dir
 }
 
-// Collection returns a version of Ansible, "2.20" or "2.14", that has the collection.
+// Collection returns a version of Ansible, from "2.14" to "newest", that has the collection.
 func Collection(t lab.T, version string) *lab.Ansible {
 	t.Helper()
 	ansible := lab.NewAnsible(t, version)
