@@ -5,7 +5,7 @@ export NODEJOIN_TOOLS ?= $(CURDIR)/.tools
 
 ARCHES ?= amd64 arm64 ppc64le s390x
 
-.PHONY: help demo join dist docs test test-race lint bench have-go
+.PHONY: help demo join dist docs test test-machines machines-up machine-tools test-race lint bench have-go
 
 help:
 	@echo 'make demo                 join three test hosts to a real control plane, on this machine'
@@ -13,6 +13,8 @@ help:
 	@echo 'make dist                 build the collection and the drop-in into dist/'
 	@echo 'make install-dropin DEST=CHECKOUT, make uninstall-dropin DEST=CHECKOUT'
 	@echo 'make test                 run the linters and every test'
+	@echo 'make test-machines        run the playbooks against real kubeadm clusters on this machine; needs root'
+	@echo 'make machines-up          keep such a cluster up, for quick runs of go test -tags machines ./tests/machines'
 	@echo 'make test-race            run the tests against a binary built with -race; PACKAGES=... picks some'
 	@echo 'make test-upstream OPENSHIFT_ANSIBLE=CHECKOUT'
 	@echo 'make bench                measure; OPENSHIFT_ANSIBLE=CHECKOUT compares with release-3.11'
@@ -60,6 +62,19 @@ test: have-go
 	$(MAKE) --no-print-directory lint
 	$(call go-test)
 
+machine-tools: have-go
+	@test "$$(id -u)" = 0 || { echo 'Real machines need root.' >&2; exit 1; }
+	@command -v debootstrap >/dev/null || { echo 'Real machines need the package debootstrap.' >&2; exit 1; }
+	@scripts/install-tools etcd kubernetes-1.34 kubectl-1.34 openssh ansible-2.20
+
+# ARGS goes to go test, as in ARGS="-v -run Enroll".
+test-machines: machine-tools
+	scripts/install-tools all
+	go test -tags machines -count=1 -p 1 -parallel 4 -timeout 25m ./tests/lab/machines ./tests/machines $(ARGS)
+
+machines-up: machine-tools
+	go run ./tests/lab/machines/keep
+
 test-race: export CGO_ENABLED := 1
 test-race: export NODEJOIN_BINARY := $(CURDIR)/.build/race/nodejoin
 test-race: have-go
@@ -70,7 +85,7 @@ test-race: have-go
 lint: have-go
 	scripts/install-tools lint
 	go vet ./pkg/... ./internal/... ./modules ./tools/...
-	"$$NODEJOIN_TOOLS/lint/bin/golangci-lint" run --build-tags upstream
+	"$$NODEJOIN_TOOLS/lint/bin/golangci-lint" run --build-tags upstream,machines
 	scripts/lint-ansible
 
 bench: have-go

@@ -60,7 +60,7 @@ func locateProject() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	tools := pathFromVariable(toolsVariable, filepath.Join(repository, ".tools"))
+	tools := toolsOf(repository)
 	binary := pathFromVariable(binaryVariable, filepath.Join(repository, ".build", "lab", "nodejoin"))
 	env := []string{repositoryVariable + "=" + repository, toolsVariable + "=" + tools, binaryVariable + "=" + binary}
 	if os.Getenv(binaryVariable) == "" {
@@ -74,6 +74,16 @@ func locateProject() ([]string, error) {
 		env = append(env, "GOCACHE="+cache, "GOMODCACHE="+modules, "GOPROXY=off")
 	}
 	return env, nil
+}
+
+// ToolsDir returns the folder that scripts/install-tools fills. It also works before the lab has started.
+func ToolsDir() (string, error) {
+	repository, err := findRepository()
+	return toolsOf(repository), err
+}
+
+func toolsOf(repository string) string {
+	return pathFromVariable(toolsVariable, filepath.Join(repository, ".tools"))
 }
 
 func pathFromVariable(name, fallback string) string {

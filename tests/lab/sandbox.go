@@ -90,6 +90,11 @@ func superviseSandbox() (int, error) {
 	if err := cmd.Start(); err != nil {
 		return 1, fmt.Errorf("cannot make namespaces; run as root, or allow unprivileged user namespaces: %w", err)
 	}
+	if keeping {
+		if err := announceKept(cmd.Process); err != nil {
+			return 1, err
+		}
+	}
 	forwardSignals(cmd.Process)
 	if err := cmd.Wait(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		return 1, err
