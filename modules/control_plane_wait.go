@@ -41,14 +41,16 @@ var controlPlaneWait = ansible.Module{
 		findingsReturn, reportReturn,
 	},
 	Declare: func(s *ansible.Spec) ansible.Run {
-		plane := wait.ControlPlane{Checker: &kubeletcheck.Checker{Machine: host.Local()}}
+		plane := wait.ControlPlane{Checker: &kubeletcheck.Checker{
+			Machine: host.Local(), OwnProvider: true, StaticPods: true, Naming: nodename.Options{SkipFQDN: true},
+		}}
 		var waiting waitOptions
 		var connection connectionOptions
 		s.String(&plane.NodeName, "node_name", "The node name that the pods must have. It is lower-cased. The default is the kubelet's own.")
 		s.Path(&plane.ManifestsDir, "manifests_dir", "The folder of static pod manifests. The default is the kubelet's, "+
 			"then `/etc/origin/node/pods`, then `/etc/kubernetes/manifests`.")
 		waiting.declare(s, 360)
-		declareMetadataURL(s, &plane.Checker.MetadataURL)
+		declareMetadataURL(s, &plane.Checker.Naming.MetadataURL)
 		connection.declare(s)
 		return func(ctx context.Context, task *ansible.Task) (result ansible.Result, err error) {
 			if plane.NodeName, err = nodeName("node_name", plane.NodeName); err != nil {

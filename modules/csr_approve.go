@@ -48,7 +48,7 @@ var csrApprove = ansible.Module{
 			s.Strings(&n.addresses, "addresses", "IPs and host names that the node's serving certificate may hold. Put its primary IP first.")
 			s.String(&n.kubeletStarted, "kubelet_started", "When the node's kubelet started, in RFC 3339 form. "+
 				"A request from before then is no reason to fail fast.")
-			s.Ignore("source", "hostname", "fqdn", "findings")
+			s.Ignore("source", "hostname", "fqdn", "findings", "clock", "pending_keys", "kubelet_provider")
 		}).Required()
 		s.String(&o.policy.Platform, "platform", "Decides which accounts may bootstrap a node. `auto` asks the API server.").
 			Choices(platform.Choices()...).Default(platform.Auto)

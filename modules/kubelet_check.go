@@ -10,6 +10,7 @@ import (
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
 	"nodejoin/internal/kubeletcheck"
+	"nodejoin/internal/nodename"
 	"nodejoin/pkg/ansible"
 )
 
@@ -44,11 +45,11 @@ func kubeletCheck(machine host.Machine) ansible.Module {
 			findingsReturn, reportReturn,
 		},
 		Declare: func(s *ansible.Spec) ansible.Run {
-			o := &kubeletCheckOptions{checker: kubeletcheck.Checker{Machine: machine}}
+			o := &kubeletCheckOptions{checker: kubeletcheck.Checker{Machine: machine, OwnProvider: true, Naming: nodename.Options{SkipFQDN: true}}}
 			s.String(&o.nodeName, "node_name", "The name that the node is expected to have. A kubelet under any other is an error.")
 			s.Raw(&o.clusterFindings, "cluster_findings", "The `findings` of `csr_approve`. If one is about this node, "+
 				"the task fails with one cause from both sides.")
-			declareMetadataURL(s, &o.checker.MetadataURL)
+			declareMetadataURL(s, &o.checker.Naming.MetadataURL)
 			o.verdict.declare(s)
 			return o.run
 		},
@@ -75,10 +76,7 @@ func (o *kubeletCheckOptions) run(ctx context.Context, task *ansible.Task) (resu
 	if err != nil {
 		return result, err
 	}
-	var local []finding.Finding
-	for _, cause := range kubeletcheck.Judge(facts, o.nodeName) {
-		local = append(local, cause.Finding)
-	}
+	local := kubeletcheck.Judge(facts, o.nodeName)
 	var seen finding.Finding
 	cluster = finding.Rank(cluster, o.verdict.ignore...)
 	if i := slices.IndexFunc(cluster, func(f finding.Finding) bool {

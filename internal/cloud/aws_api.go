@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -87,10 +88,11 @@ func askEC2(ctx context.Context, metadata *imdsClient, useRole bool, instance *I
 			if aws.ToString(found.InstanceId) != instance.ID {
 				continue
 			}
-			instance.Name, instance.Tags = aws.ToString(found.PrivateDnsName), map[string]string{}
+			instance.Name = aws.ToString(found.PrivateDnsName)
 			for _, tag := range found.Tags {
-				instance.Tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+				instance.TagKeys = append(instance.TagKeys, aws.ToString(tag.Key))
 			}
+			slices.Sort(instance.TagKeys)
 			return nil
 		}
 	}

@@ -61,13 +61,13 @@ func TestEC2API(t *testing.T) {
 				assert.NotContains(t, fmt.Sprint(metadata.Seen()), "iam")
 			}
 			if c.fails != "" {
-				require.ErrorContains(t, i.APIError, c.fails)
+				require.Contains(t, i.APIFailure.Text, c.fails)
 				assert.Empty(t, i.Name)
 				return
 			}
-			require.NoError(t, i.APIError)
+			require.Zero(t, i.APIFailure)
 			assert.Equal(t, "worker1", i.Name)
-			assert.Equal(t, worker.Tags, i.Tags)
+			assert.Equal(t, []string{"kubernetes.io/cluster/demo"}, i.TagKeys)
 		})
 	}
 }

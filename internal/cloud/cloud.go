@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"strings"
 	"time"
+
+	"nodejoin/internal/logtext"
 )
 
 // The providers, as the kubelet's --cloud-provider spells them.
@@ -37,25 +39,47 @@ type Query struct {
 
 // Instance is a provider's view of a machine. What the provider did not say is empty.
 type Instance struct {
-	ID string
+	ID string `json:"id,omitempty"`
 	// Name is the instance's or VM's name. On AWS it is the API's PrivateDnsName.
-	Name string
+	Name string `json:"name,omitempty"`
 	// Hostname is the metadata's private hostname; on AWS, the first field of local-hostname.
-	Hostname string
+	Hostname string `json:"hostname,omitempty"`
 	// ExtraDomains are the other fields of local-hostname, which a VPC with several DHCP domains adds.
-	ExtraDomains   []string
-	PublicHostname string
-	Region, Zone   string
-	PrivateIPs     []netip.Addr
-	PublicIPs      []netip.Addr
+	ExtraDomains   []string     `json:"extra_domains,omitempty"`
+	PublicHostname string       `json:"public_hostname,omitempty"`
+	Region         string       `json:"region,omitempty"`
+	Zone           string       `json:"zone,omitempty"`
+	PrivateIPs     []netip.Addr `json:"private_ips,omitempty"`
+	PublicIPs      []netip.Addr `json:"public_ips,omitempty"`
 	// TokenRequired means that EC2's metadata refuses IMDSv1.
-	TokenRequired bool
-	// Tags are the EC2 instance's, unless APIError says why the EC2 API gave no answer.
-	Tags     map[string]string
-	APIError error
-	// Tree is the metadata, less credentials and SSH keys.
-	Tree map[string]any
+	TokenRequired bool `json:"token_required,omitempty"`
+	// TagKeys are those of the EC2 instance's tags, in order, unless APIFailure says why the EC2 API gave no answer.
+	// The tags' values are left out, since they may be secret.
+	TagKeys    []string `json:"tag_keys,omitempty"`
+	APIFailure Failure  `json:"api_failure,omitzero"`
+	// Tree is the metadata, less credentials and SSH keys. It is nil unless the Query asked for it.
+	Tree map[string]any `json:"-"`
 }
+
+// Failure is an error of this package as plain data. The zero value stands for no error.
+type Failure struct {
+	Text string `json:"text"`
+	// HopLimit stands for ErrHopLimit, and RoleSkipped for ErrRoleSkipped.
+	HopLimit    bool `json:"hop_limit,omitempty"`
+	RoleSkipped bool `json:"role_skipped,omitempty"`
+}
+
+// FailureOf describes an error, which may be nil.
+func FailureOf(err error) Failure {
+	const width = 400
+	if err == nil {
+		return Failure{}
+	}
+	return Failure{logtext.Quote(err.Error(), width), errors.Is(err, ErrHopLimit), errors.Is(err, ErrRoleSkipped)}
+}
+
+// Failed reports whether there was an error.
+func (f Failure) Failed() bool { return f != Failure{} }
 
 // HasMetadata reports whether Describe has anything to ask for the provider.
 func HasMetadata(provider string) bool {
@@ -64,6 +88,14 @@ func HasMetadata(provider string) bool {
 
 // Describe reads the provider's metadata, and on AWS then asks the EC2 API. The error is the metadata's.
 func Describe(ctx context.Context, q Query) (Instance, error) {
+	instance, err := describe(ctx, q)
+	if !q.Tree {
+		instance.Tree = nil
+	}
+	return instance, err
+}
+
+func describe(ctx context.Context, q Query) (Instance, error) {
 	service, err := newMetadata(q.MetadataURL)
 	if err != nil {
 		return Instance{}, err
@@ -81,7 +113,8 @@ func Describe(ctx context.Context, q Query) (Instance, error) {
 			instance, err = describeAWS(bounded, client, q.Tree)
 		}
 		if err == nil && !q.SkipAPI {
-			instance.APIError = askEC2(ctx, client, !q.SkipInstanceRole, &instance)
+			failure := FailureOf(askEC2(ctx, client, !q.SkipInstanceRole, &instance))
+			instance.APIFailure = failure
 		}
 		return instance, err
 	case Azure:

@@ -13,20 +13,20 @@ import (
 
 // Interface is a network interface.
 type Interface struct {
-	Name string
-	MTU  int
-	Up   bool
+	Name string `json:"name"`
+	MTU  int    `json:"mtu"`
+	Up   bool   `json:"up"`
 	// Addresses keep their host bits, and are in the kernel's order: primary first.
-	Addresses []netip.Prefix
+	Addresses []netip.Prefix `json:"addresses,omitempty"`
 }
 
 // Network is how a host is addressed.
 type Network struct {
-	Interfaces []Interface
+	Interfaces []Interface `json:"interfaces,omitempty"`
 	// Addresses are the global ones of interfaces that are up, with Default first.
-	Addresses []netip.Addr
+	Addresses []netip.Addr `json:"addresses,omitempty"`
 	// Default is the address on the default route's interface, IPv4 before IPv6. Without such a route it is not valid.
-	Default netip.Addr
+	Default netip.Addr `json:"default,omitzero"`
 }
 
 // Network reads the interfaces and the routing table. It sends no packet.

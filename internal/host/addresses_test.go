@@ -36,7 +36,7 @@ func TestAddressesAreGlobalAndStartWithTheDefaultRoutes(t *testing.T) {
 		"no default route":   {"", "", "[192.0.2.10 2001:db8::10 203.0.113.5 198.51.100.5]", "invalid IP"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := hosttest.Host{Files: files{"/proc/net/route": c.v4, "/proc/net/ipv6_route": c.v6}}.Machine(t)
+			m := hosttest.Host{Files: map[string]string{"/proc/net/route": c.v4, "/proc/net/ipv6_route": c.v6}}.Machine(t)
 			m.Interfaces = func() ([]host.Interface, error) {
 				return []host.Interface{
 					nic("lo", true, "127.0.0.1/8", "::1/128"),

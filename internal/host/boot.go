@@ -22,15 +22,15 @@ func (m Machine) StaticHostname() (Line, error) {
 // CloudInit is what cloud-init will do to the host's names at the next boot. It is zero if cloud-init will not run.
 type CloudInit struct {
 	// SetsHostname is false if preserve_hostname is true; Preserve is that setting, where a file has it.
-	SetsHostname bool
-	Preserve     Setting
+	SetsHostname bool    `json:"sets_hostname,omitempty"`
+	Preserve     Setting `json:"preserve,omitzero"`
 	// Hostname is the name that it would set; its value is empty if that is not known.
-	Hostname Setting
+	Hostname Setting `json:"hostname,omitzero"`
 	// RewritesHosts is manage_etc_hosts, if that makes it write the hosts file anew, from HostsTemplates.
-	RewritesHosts  Setting
-	HostsTemplates string
+	RewritesHosts  Setting `json:"rewrites_hosts,omitzero"`
+	HostsTemplates string  `json:"hosts_templates,omitempty"`
 	// Unreadable holds an error for each file that could not be read.
-	Unreadable []error
+	Unreadable []Failure `json:"unreadable,omitempty"`
 }
 
 // CloudInit merges cloud.cfg, its drop-ins and the instance's user data, of which the last wins.
@@ -40,21 +40,24 @@ func (m Machine) CloudInit() CloudInit {
 	if !m.Exists(main) || m.Exists("/etc/cloud/cloud-init.disabled") || slices.Contains(strings.Fields(kernel), "cloud-init=disabled") {
 		return CloudInit{}
 	}
-	r := &kubeletReader{Machine: m}
+	var unreadable []Failure
 	settings := map[string]Setting{}
-	files := append([]string{main}, m.filesIn("/etc/cloud/cloud.cfg.d", ".cfg")...)
+	files := append([]string{main}, m.FilesIn("/etc/cloud/cloud.cfg.d", ".cfg")...)
 	for _, file := range append(files, "/var/lib/cloud/instance/cloud-config.txt") {
-		config, _ := r.config(file)
+		config, err := m.Document(file)
+		if err != nil {
+			unreadable = append(unreadable, FailureOf(err))
+		}
 		for _, key := range []string{"preserve_hostname", "manage_etc_hosts", "hostname", "fqdn"} {
-			if value, ok := config.values[key]; ok {
-				settings[key] = config.setting(key, value)
+			if _, ok := config.Values[key]; ok {
+				settings[key] = config.Setting(key)
 			}
 		}
 	}
 	on := func(key string, more ...string) bool {
 		return slices.Contains(append(more, "true", "yes", "on", "1"), strings.ToLower(settings[key].Value))
 	}
-	c := CloudInit{SetsHostname: !on("preserve_hostname"), Preserve: settings["preserve_hostname"], Unreadable: r.unreadable}
+	c := CloudInit{SetsHostname: !on("preserve_hostname"), Preserve: settings["preserve_hostname"], Unreadable: unreadable}
 	for _, name := range []Setting{m.metadataHostname(), settings["hostname"], settings["fqdn"]} {
 		if name.Value != "" {
 			c.Hostname = name
@@ -62,7 +65,7 @@ func (m Machine) CloudInit() CloudInit {
 	}
 	if on("manage_etc_hosts", "template") {
 		c.RewritesHosts = settings["manage_etc_hosts"]
-		for _, file := range m.filesIn("/etc/cloud/templates", ".tmpl") {
+		for _, file := range m.FilesIn("/etc/cloud/templates", ".tmpl") {
 			if text, err := m.ReadText(file); err == nil && strings.Contains(file, "/hosts.") {
 				c.HostsTemplates += fmt.Sprintln(text)
 			}

@@ -13,9 +13,9 @@ const HostsPath = "/etc/hosts"
 
 // Line is a line of one of the host's files. The zero value stands for no line.
 type Line struct {
-	File   string
-	Number int
-	Text   string
+	File   string `json:"file"`
+	Number int    `json:"number"`
+	Text   string `json:"text"`
 }
 
 // Where is the file and line.
@@ -53,9 +53,9 @@ func (m Machine) readOptional(name string) (string, error) {
 // HostsEntry is a line of a hosts file.
 type HostsEntry struct {
 	Line
-	Address netip.Addr
+	Address netip.Addr `json:"address"`
 	// Names are in lower case. The first is the canonical one, which `hostname -f` prints.
-	Names []string
+	Names []string `json:"names"`
 }
 
 // HostsFile is a parsed hosts file.

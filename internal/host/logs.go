@@ -2,11 +2,8 @@ package host
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
-	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"slices"
@@ -15,67 +12,14 @@ import (
 	"time"
 )
 
-const (
-	// A kubelet that cannot reach the API writes hundreds of lines a minute, and a fatal one may dump every stack.
-	kubeletLogBytes   = 1 << 20
-	kubeletLogLines   = "3000"
-	containerLogBytes = 256 << 10
-	journalTimeout    = 5 * time.Second
-)
-
-// Log is the end of the kubelet's log, oldest line first and without syslog's prefix.
-type Log struct {
-	// Source is the file, or the command that shows the log. It is empty if none was found.
-	Source string
-	Lines  []string
-	// Err says why a log that exists could not be read.
-	Err error
-}
-
-// KubeletLog tries the journal, then the kubelet's own file, then syslog's. The unit may be empty.
-func (m Machine) KubeletLog(ctx context.Context, unit string) Log {
-	ctx, cancel := context.WithTimeout(ctx, journalTimeout)
-	defer cancel()
-	unit = cmp.Or(unit, kubeletUnits[0])
-	out, err := m.Run(ctx, "journalctl", "--unit="+unit, "--lines="+kubeletLogLines, "--output=cat", "--no-pager", "--quiet")
-	if lines := splitLines(out); err == nil && len(lines) > 0 {
-		return Log{Source: "journalctl -u " + unit, Lines: lines}
-	}
-	var log Log
-	for _, file := range []string{"/var/log/kubelet.log", "/var/log/messages", "/var/log/syslog"} {
-		lines, err := m.tail(file, kubeletLogBytes)
-		if file != "/var/log/kubelet.log" {
-			lines = kubeletsOwn(lines)
-		}
-		if len(lines) > 0 {
-			return Log{Source: file, Lines: lines}
-		}
-		if log.Err == nil && !errors.Is(err, fs.ErrNotExist) {
-			log.Err = err
-		}
-	}
-	return log
-}
-
-// kubeletsOwn picks the kubelet's lines out of syslog, by their tag.
-func kubeletsOwn(lines []string) []string {
-	var own []string
-	for _, line := range lines {
-		prefix, text, _ := strings.Cut(line, ": ")
-		tag, _, _ := strings.Cut(prefix[strings.LastIndexByte(prefix, ' ')+1:], "[")
-		if tag == "hyperkube" || slices.Contains(kubeletUnits, tag+".service") {
-			own = append(own, text)
-		}
-	}
-	return own
-}
+const containerLogBytes = 256 << 10
 
 func splitLines(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 }
 
-// tail returns the whole lines among a file's last bytes.
-func (m Machine) tail(name string, limit int64) ([]string, error) {
+// Tail returns the whole lines among a file's last bytes.
+func (m Machine) Tail(name string, limit int64) ([]string, error) {
 	info, err := os.Stat(m.Path(name))
 	if err != nil || !info.Mode().IsRegular() {
 		return nil, err
@@ -162,7 +106,7 @@ func (m Machine) namesIn(folder string) []string {
 
 // ContainerOutput returns the end of what a container printed, from a log in Docker's format or the CRI's.
 func (m Machine) ContainerOutput(log ContainerLog) []string {
-	records, _ := m.tail(log.Path, containerLogBytes)
+	records, _ := m.Tail(log.Path, containerLogBytes)
 	var output strings.Builder
 	for _, record := range records {
 		var docker struct {

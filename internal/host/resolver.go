@@ -14,8 +14,8 @@ import (
 // SystemAnswer is what the C library says of a name, through every source in nsswitch.conf.
 type SystemAnswer struct {
 	// Known is false if getent is missing or did not finish.
-	Known     bool
-	Addresses []netip.Addr
+	Known     bool         `json:"known"`
+	Addresses []netip.Addr `json:"addresses,omitempty"`
 }
 
 // Getent asks the C library for a name's addresses, which a static binary cannot do for itself.
@@ -76,7 +76,7 @@ func (m Machine) ForeignEncoding(name string) string {
 // Upstream is a server that dnsmasq forwards to.
 type Upstream struct {
 	Line
-	Server netip.AddrPort
+	Server netip.AddrPort `json:"server"`
 }
 
 // DnsmasqUpstreams lists the servers for all domains that dnsmasq's files name, in server= lines or a resolv-file.
@@ -95,7 +95,7 @@ func (m Machine) DnsmasqUpstreams() []Upstream {
 		}
 	}
 	resolvFile, noResolv := "", false
-	for _, file := range append([]string{"/etc/dnsmasq.conf"}, m.filesIn("/etc/dnsmasq.d", ".conf")...) {
+	for _, file := range append([]string{"/etc/dnsmasq.conf"}, m.FilesIn("/etc/dnsmasq.d", ".conf")...) {
 		text, _ := m.ReadText(file)
 		for i, line := range strings.Split(text, "\n") {
 			// A # starts a comment only after a space: within a word it gives the port.
@@ -123,8 +123,8 @@ func (m Machine) DnsmasqUpstreams() []Upstream {
 	return upstreams
 }
 
-// filesIn lists a folder's files with the suffix, in order.
-func (m Machine) filesIn(dir, suffix string) []string {
+// FilesIn lists a folder's files with the suffix, in order.
+func (m Machine) FilesIn(dir, suffix string) []string {
 	entries, _ := os.ReadDir(m.Path(dir))
 	var files []string
 	for _, entry := range entries {

@@ -14,12 +14,16 @@ import (
 
 // Socket is a TCP socket that listens.
 type Socket struct {
-	Address netip.AddrPort
+	Address netip.AddrPort `json:"address"`
 	// PID is 0 and Program is empty if the owner cannot be seen, as another user's cannot without root.
-	PID int
+	PID int `json:"pid,omitempty"`
 	// Program is the base name of the owner's command. Its arguments are left out: they may hold secrets.
-	Program string
+	Program string `json:"program,omitempty"`
+}
 
+// openSocket is a Socket with the text of the links that point at it in /proc.
+type openSocket struct {
+	Socket
 	link string
 }
 
@@ -39,30 +43,34 @@ func (m Machine) Listening(ports ...int) []Socket {
 		descriptors, _ := os.ReadDir(dir)
 		for _, fd := range descriptors {
 			link, _ := os.Readlink(path.Join(dir, fd.Name()))
-			if i := slices.IndexFunc(sockets, func(s Socket) bool { return s.link == link && s.PID == 0 }); i >= 0 {
+			if i := slices.IndexFunc(sockets, func(s openSocket) bool { return s.link == link && s.PID == 0 }); i >= 0 {
 				sockets[i].PID, sockets[i].Program = pid, m.programOf(pid)
 			}
 		}
-		if !slices.ContainsFunc(sockets, func(s Socket) bool { return s.PID == 0 }) {
+		if !slices.ContainsFunc(sockets, func(s openSocket) bool { return s.PID == 0 }) {
 			break
 		}
 	}
-	return sockets
+	found := make([]Socket, len(sockets))
+	for i, s := range sockets {
+		found[i] = s.Socket
+	}
+	return found
 }
 
 // socketTable streams its file, which on a busy load balancer is far larger than ReadText allows.
-func (m Machine) socketTable(file string, ports []int) []Socket {
+func (m Machine) socketTable(file string, ports []int) []openSocket {
 	const stateListen = "0A"
 	table, err := os.Open(m.Path(file))
 	if err != nil {
 		return nil
 	}
 	defer table.Close()
-	var sockets []Socket
+	var sockets []openSocket
 	for lines := bufio.NewScanner(table); lines.Scan(); {
 		if f := strings.Fields(lines.Text()); len(f) > 9 && f[3] == stateListen {
 			if address, ok := parseSocketAddress(f[1]); ok && slices.Contains(ports, int(address.Port())) {
-				sockets = append(sockets, Socket{Address: address, link: "socket:[" + f[9] + "]"})
+				sockets = append(sockets, openSocket{Socket{Address: address}, "socket:[" + f[9] + "]"})
 			}
 		}
 	}

@@ -17,7 +17,7 @@ func GivenCluster(f Facts, local []finding.Finding, cluster finding.Finding) []f
 		}
 	}
 	if cluster.ID == "node.unreachable" && f.Kubelet.PID != 0 && !f.Listening {
-		local = append(local, notListening.New("", fmt.Sprintf("The kubelet runs, but does not listen on port %d.", f.Port),
+		local = append(local, notListening.New("", fmt.Sprintf("The kubelet runs, but does not listen on port %d.", f.Kubelet.Port()),
 			fmt.Sprintf("Check its settings enableServer and port, and read %s.", f.Log.Where())))
 	}
 	return local
@@ -35,7 +35,7 @@ func BothSides(f Facts, local []finding.Finding, cluster finding.Finding) string
 			fix = cluster.Fix + " Also: " + fix
 		}
 	case cluster.ID == "node.unreachable" && f.Listening && strings.Contains(cluster.Summary, "cannot reach"):
-		onNode = fmt.Sprintf("The kubelet runs and listens on port %d, so the fault is on the way to it.", f.Port)
+		onNode = fmt.Sprintf("The kubelet runs and listens on port %d, so the fault is on the way to it.", f.Kubelet.Port())
 		fix = strings.Replace(fix, ", and check that its kubelet is running", "", 1)
 	case strings.Contains(fix, "kubelet_check") && len(local) > 0 && local[0].ID != rotationOff.ID:
 		onNode, fix = local[0].Summary, local[0].Fix

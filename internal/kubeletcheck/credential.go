@@ -3,10 +3,8 @@ package kubeletcheck
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"net/netip"
 	"net/url"
-	"os"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -15,6 +13,8 @@ import (
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
 	"nodejoin/internal/kube"
+	"nodejoin/internal/kubelet"
+	"nodejoin/internal/pki"
 )
 
 const (
@@ -26,44 +26,40 @@ const (
 // Credential is one of the kubelet's kubeconfigs.
 type Credential struct {
 	// Path is empty if the kubelet has no such setting.
-	Path string
-	// Err says why the file cannot be used.
-	Err error
-	kube.Credential
-
-	client *kube.Client
+	Path string `json:"path"`
+	// Absent means that there is no such file, and Failure says why one that exists cannot be used.
+	Absent  bool         `json:"absent,omitempty"`
+	Failure host.Failure `json:"failure,omitzero"`
+	// CommonName is empty for anything but a certificate.
+	CommonName string `json:"common_name,omitempty"`
+	pki.Validity
+	// BootstrapToken means a token of kubeadm's kind, whose expiry only the server knows.
+	BootstrapToken bool `json:"bootstrap_token,omitempty"`
 }
 
-func (c Credential) loaded() bool { return c.Path != "" && c.Err == nil }
+func (c Credential) exists() bool { return c.Path != "" && !c.Absent }
 
-func (c Credential) absent() bool { return c.Path == "" || errors.Is(c.Err, errAbsent) }
-
-func (c Credential) expired(now time.Time) bool {
-	return c.loaded() && !c.NotAfter.IsZero() && now.After(c.NotAfter)
-}
-
-var errAbsent = errors.New("it does not exist")
+func (c Credential) loaded() bool { return c.exists() && !c.Failure.Failed() }
 
 // API is how the API server met the kubelet's credential.
 type API struct {
 	// Server is empty if there was no credential to try.
-	Server string
+	Server string `json:"server"`
 	// Bootstrapping means that the bootstrap credential was the one tried.
-	Bootstrapping bool
+	Bootstrapping bool `json:"bootstrapping,omitempty"`
 	// Code is the HTTP status of a refusal.
-	Code int
-	// Failure has an ID if the request failed. Definite says that waiting will not help.
-	Failure  finding.Finding
-	Definite bool
+	Code int `json:"code,omitempty"`
+	// Failure has an ID if the request failed.
+	Failure finding.Finding `json:"failure,omitzero"`
 	// MayRequest is whether the credential may file certificate requests.
-	MayRequest bool
+	MayRequest bool `json:"may_request,omitempty"`
 	// HostsLine is the line of /etc/hosts that gave the address of a server that failed. DNS is the answer that it hides.
-	HostsLine host.HostsEntry
-	DNS       dnsprobe.Answer
+	HostsLine host.HostsEntry `json:"hosts_line,omitzero"`
+	DNS       dnsprobe.Answer `json:"dns,omitzero"`
 }
 
 func (c *Checker) gatherCredentials(ctx context.Context, f *Facts) {
-	environment := c.Machine.KubeletEnvironment(f.Kubelet)
+	environment := kubelet.Environment(ctx, c.Machine, f.Kubelet)
 	variable := func(upper, lower string) string {
 		if environment[upper] != "" {
 			return environment[upper]
@@ -71,7 +67,7 @@ func (c *Checker) gatherCredentials(ctx context.Context, f *Facts) {
 		return environment[lower]
 	}
 	proxy := httpproxy.Config{HTTPSProxy: variable("HTTPS_PROXY", "https_proxy"), NoProxy: variable("NO_PROXY", "no_proxy")}
-	load := func(flag string, usual ...string) Credential {
+	load := func(flag string, usual ...string) (Credential, *kube.Client) {
 		setting, set := f.Kubelet.Flag(flag)
 		for _, file := range usual {
 			// The command line of a running kubelet is the whole truth.
@@ -81,32 +77,32 @@ func (c *Checker) gatherCredentials(ctx context.Context, f *Facts) {
 		}
 		return c.load(setting.Value, proxy.ProxyFunc())
 	}
-	f.Client = load("kubeconfig", "/etc/origin/node/node.kubeconfig", "/etc/kubernetes/kubelet.conf", "/var/lib/kubelet/kubeconfig")
-	f.Bootstrap = load("bootstrap-kubeconfig", "/etc/origin/node/bootstrap.kubeconfig", "/etc/kubernetes/bootstrap-kubelet.conf", "/etc/kubernetes/kubeconfig")
+	var client, bootstrap *kube.Client
+	f.Client, client = load("kubeconfig", "/etc/origin/node/node.kubeconfig", "/etc/kubernetes/kubelet.conf", "/var/lib/kubelet/kubeconfig")
+	f.Bootstrap, bootstrap = load("bootstrap-kubeconfig", "/etc/origin/node/bootstrap.kubeconfig", "/etc/kubernetes/bootstrap-kubelet.conf", "/etc/kubernetes/kubeconfig")
 
-	used := f.Client
-	if f.Bootstrap.loaded() && (!used.loaded() || used.expired(f.Now)) {
-		used, f.API.Bootstrapping = f.Bootstrap, true
+	if f.Bootstrap.loaded() && (!f.Client.loaded() || f.Client.Expired(f.Clock)) {
+		client, f.API.Bootstrapping = bootstrap, true
 	}
-	if used.loaded() {
-		c.probe(ctx, used.client, &f.API)
+	if client != nil {
+		c.probe(ctx, client, &f.API)
 	}
 }
 
-func (c *Checker) load(file string, proxyFor func(*url.URL) (*url.URL, error)) Credential {
-	credential := Credential{Path: file}
-	if file == "" {
-		return credential
+// load returns no client for a credential that is not loaded.
+func (c *Checker) load(file string, proxyFor func(*url.URL) (*url.URL, error)) (Credential, *kube.Client) {
+	if file == "" || missing(c.Machine, file) {
+		return Credential{Path: file, Absent: file != ""}, nil
 	}
-	if _, err := os.Stat(c.Machine.Path(file)); errors.Is(err, fs.ErrNotExist) {
-		credential.Err = errAbsent
-		return credential
+	client, err := c.Connect(kube.Options{Kubeconfig: c.Machine.Path(file), ProxyFor: proxyFor})
+	if err != nil {
+		return Credential{Path: file, Failure: host.FailureOf(err)}, nil
 	}
-	credential.client, credential.Err = c.Connect(kube.Options{Kubeconfig: c.Machine.Path(file), ProxyFor: proxyFor})
-	if credential.Err == nil {
-		credential.Credential = credential.client.Credential()
-	}
-	return credential
+	shown := client.Credential()
+	return Credential{
+		Path: file, CommonName: shown.CommonName, BootstrapToken: shown.BootstrapToken,
+		Validity: pki.Validity{NotBefore: shown.NotBefore.UTC(), NotAfter: shown.NotAfter.UTC()},
+	}, client
 }
 
 func (c *Checker) probe(ctx context.Context, client *kube.Client, api *API) {
@@ -118,7 +114,8 @@ func (c *Checker) probe(ctx context.Context, client *kube.Client, api *API) {
 	if api.MayRequest, err = client.MayRequestCertificates(limited); err == nil {
 		return
 	}
-	api.Failure, api.Definite = client.Explain(err)
+	failure, definite := client.Explain(err)
+	api.Failure = failure.Definitely(definite)
 	// A refusal in the API's own words shows that the address is right.
 	if status, ok := errors.AsType[*kube.StatusError](err); ok && status.FromAPI {
 		api.Code = status.Code

@@ -10,19 +10,13 @@ import (
 	"nodejoin/internal/logtext"
 )
 
-// Cause is a finding, and whether waiting cannot cure it.
-type Cause struct {
-	finding.Finding
-	Definite bool
-}
-
 // Name is the name that the kubelet runs under, or would. It is empty if a cloud provider decides it and did not say.
 func (f Facts) Name() string {
 	// A name derived from metadata is only a guess, where the certificate is the kubelet's own word.
-	if strings.HasPrefix(f.Node.Source, "derived") {
-		return cmp.Or(f.Log.registeredName(), f.certifiedName(), f.Node.Name)
+	if f.own().NameIsDerived() {
+		return cmp.Or(f.Log.Registered, f.certifiedName(), f.Node().Name)
 	}
-	return cmp.Or(f.Log.registeredName(), f.Node.Name, f.certifiedName())
+	return cmp.Or(f.Log.Registered, f.Node().Name, f.certifiedName())
 }
 
 func (f Facts) certifiedName() string {
@@ -33,12 +27,12 @@ func (f Facts) certifiedName() string {
 }
 
 // Judge returns what is wrong. The expected name may be empty. It does no I/O.
-func Judge(f Facts, expected string) []Cause {
-	var causes []Cause
-	for _, found := range f.Node.Findings {
+func Judge(f Facts, expected string) []finding.Finding {
+	var causes []finding.Finding
+	for _, found := range f.Node().Findings {
 		// Whatever else the naming rule warns of does not keep a kubelet from joining.
 		if found.ID == "name.invalid" || found.ID == "name.too_long" {
-			causes = append(causes, Cause{found, true})
+			causes = append(causes, found.Definitely(true))
 		}
 	}
 	access := f.access()
@@ -49,20 +43,20 @@ func Judge(f Facts, expected string) []Cause {
 	causes = append(causes, f.nameCauses(strings.ToLower(expected))...)
 	causes = append(causes, access...)
 	if f.Kubelet.PID != 0 && len(f.Kubelet.Unreadable) == 0 && !f.asksForServingCert() && !f.InstalledServingCert {
-		causes = append(causes, Cause{Finding: rotationOff.New("",
+		causes = append(causes, rotationOff.New("",
 			"Serving-certificate rotation is off: the kubelet signs its own certificate, and will not ask for one.",
 			"If the API server verifies kubelets, set `serverTLSBootstrap: true` in the kubelet's config "+
-				"(before 1.12, the feature gate RotateKubeletServerCertificate=true), and restart it.")})
+				"(before 1.12, the feature gate RotateKubeletServerCertificate=true), and restart it."))
 	}
 	for _, err := range f.Kubelet.Unreadable {
-		causes = append(causes, Cause{Finding: unreadable.New("", "A file of the kubelet's settings cannot be read.",
-			"Run as root (`become: true`), or repair the file.", logtext.Quote(err.Error(), quoteWidth))})
+		causes = append(causes, unreadable.New("", "A file of the kubelet's settings cannot be read.",
+			"Run as root (`become: true`), or repair the file.", err.Text))
 	}
 	return causes
 }
 
-func hasError(causes []Cause) bool {
-	return slices.ContainsFunc(causes, func(c Cause) bool { return c.Severity == finding.Error })
+func hasError(causes []finding.Finding) bool {
+	return slices.ContainsFunc(causes, func(c finding.Finding) bool { return c.Severity == finding.Error })
 }
 
 func (f Facts) exitedOverAccess() bool {
@@ -71,11 +65,11 @@ func (f Facts) exitedOverAccess() bool {
 }
 
 // Stopped explains a kubelet that is not running.
-func (f Facts) Stopped() (Cause, bool) {
+func (f Facts) Stopped() (finding.Finding, bool) {
 	if f.Kubelet.PID != 0 {
-		return Cause{}, false
+		return finding.Finding{}, false
 	}
-	service := strings.TrimSuffix(cmp.Or(f.Kubelet.Unit, "kubelet"), ".service")
+	service := f.Kubelet.Unit()
 	restart := fmt.Sprintf("`systemctl restart %s`", service)
 	subject := "The kubelet"
 	if service != "kubelet" {
@@ -86,7 +80,7 @@ func (f Facts) Stopped() (Cause, bool) {
 		found := notRunning.New("", fmt.Sprintf("%s is not running. It exited with: %s.", subject, strings.TrimSuffix(f.Log.Fatal, ".")),
 			fix, f.Log.Source+": "+f.Log.Fatal)
 		// It restarts until the API or the container runtime is there, or until an installer has written its config.
-		return Cause{found, !logtext.AboutConnection(f.Log.Fatal) && !f.exitedOverAccess() && !strings.Contains(f.Log.Fatal, "no such file")}, true
+		return found.Definitely(!logtext.AboutConnection(f.Log.Fatal) && !f.exitedOverAccess() && !strings.Contains(f.Log.Fatal, "no such file")), true
 	}
 	var summary, evidence string
 	fix := fmt.Sprintf("Run %s.", restart)
@@ -96,14 +90,14 @@ func (f Facts) Stopped() (Cause, bool) {
 		fix, evidence = fmt.Sprintf("%s, then run %s.", fixFor(f.MissingResolvConf.Value), restart), f.MissingResolvConf.String()
 	case f.Log.Source != "":
 		summary = fmt.Sprintf("%s is not running, and %s ends with no fatal line: it was stopped or killed, or never started.", subject, f.Log.Where())
-	case f.Log.Err != nil:
-		summary, evidence = subject+" is not running, and its log cannot be read without root.", f.Log.Err.Error()
-	case f.Kubelet.Unit == "":
+	case f.Log.Failure.Failed():
+		summary, evidence = subject+" is not running, and its log cannot be read without root.", f.Log.Failure.Text
+	case f.Kubelet.Service.Name == "":
 		summary, fix = "No kubelet runs on this host, and it has no kubelet service and no kubelet log.", "Install and start the kubelet, or check that this is the right host."
 	default:
 		summary = subject + " is not running, and has left no log."
 	}
-	return Cause{Finding: notRunning.New("", summary, fix, evidence)}, true
+	return notRunning.New("", summary, fix, evidence), true
 }
 
 // fixFor knows the fatal lines that installs meet most.
@@ -128,8 +122,8 @@ func fixFor(fatal string) string {
 	return "Correct that"
 }
 
-func (f Facts) nameCauses(expected string) []Cause {
-	var causes []Cause
+func (f Facts) nameCauses(expected string) []finding.Finding {
+	var causes []finding.Finding
 	name := f.Name()
 	if name != "" && expected != "" && !strings.EqualFold(name, expected) {
 		verb := "runs"
@@ -137,15 +131,15 @@ func (f Facts) nameCauses(expected string) []Cause {
 			verb = "would run"
 		}
 		why, fix := f.NameAdvice(expected)
-		causes = append(causes, Cause{otherName.New("",
-			fmt.Sprintf("The kubelet %s as %q (%s), not as %q.", verb, name, why, expected), fix, "kernel hostname: "+f.Node.Hostname), true})
+		causes = append(causes, otherName.New("",
+			fmt.Sprintf("The kubelet %s as %q (%s), not as %q.", verb, name, why, expected), fix, "kernel hostname: "+f.Node().Hostname).Definitely(true))
 	}
 	if certified := f.certifiedName(); certified != "" && certified != name && !f.API.Bootstrapping {
-		causes = append(causes, Cause{credentialName.New("",
+		causes = append(causes, credentialName.New("",
 			fmt.Sprintf("The kubelet's name is %q, but its certificate is for %q, which to the API server is another node.", name, certified),
 			fmt.Sprintf("Issue it a certificate for system:node:%s: with a bootstrap kubeconfig in place, delete %s and the kubelet's client certificate, and restart it.",
 				name, f.Client.Path),
-			f.Client.Path+": CN="+f.Client.CommonName), true})
+			f.Client.Path+": CN="+f.Client.CommonName).Definitely(true))
 	}
 	return causes
 }
@@ -157,16 +151,16 @@ func (f Facts) NameAdvice(expected string) (source, fix string) {
 	wait := fmt.Sprintf("Wait for %q, which node_name_facts predicts", name)
 	rename := fmt.Sprintf("`hostnamectl set-hostname %s` there and restart the kubelet.", finding.ShellWord(expected))
 	switch {
-	case name != f.Node.Name && strings.EqualFold(expected, f.Node.Name):
+	case name != f.Node().Name && strings.EqualFold(expected, f.Node().Name):
 		return startedWith, "Restart the kubelet, so that it takes its new name."
-	case name != f.Node.Name:
+	case name != f.Node().Name:
 		return startedWith, fmt.Sprintf("Wait for %q.", name)
-	case !strings.HasPrefix(f.Node.Source, "kernel hostname"):
-		return f.Node.Source, wait + "."
-	case slices.ContainsFunc(f.Node.Findings, func(found finding.Finding) bool { return found.ID == "name.localhost" }):
-		return "its " + f.Node.Source, "Run " + rename
+	case !strings.HasPrefix(f.Node().Source, "kernel hostname"):
+		return f.Node().Source, wait + "."
+	case slices.ContainsFunc(f.Node().Findings, func(found finding.Finding) bool { return found.ID == "name.localhost" }):
+		return "its " + f.Node().Source, "Run " + rename
 	}
-	return "its " + f.Node.Source, wait + ", or run " + rename
+	return "its " + f.Node().Source, wait + ", or run " + rename
 }
 
 func (f Facts) asksForServingCert() bool {

@@ -22,12 +22,12 @@ import (
 
 func gather(t *testing.T, m host.Machine) Facts {
 	t.Helper()
-	facts, err := (&Checker{Machine: m, Connect: kube.Connect}).Gather(t.Context())
+	facts, err := (&Checker{Machine: m, OwnProvider: true, Connect: kube.Connect}).Gather(t.Context())
 	require.NoError(t, err)
 	return facts
 }
 
-func ids(causes []Cause) (all []string) {
+func ids(causes []finding.Finding) (all []string) {
 	for _, c := range causes {
 		all = append(all, c.ID)
 	}
@@ -120,13 +120,14 @@ func TestAnExpiredServiceAccountTokenIsDatedAndNotShown(t *testing.T) {
 }
 
 func TestACredentialThatOnlyRootMayReadIsNeitherAPassNorAnError(t *testing.T) {
-	causes := Facts{Client: Credential{Path: "/etc/kubernetes/kubelet.conf", Err: fs.ErrPermission}}.access()
+	causes := Facts{Client: Credential{Path: "/etc/kubernetes/kubelet.conf", Failure: host.FailureOf(fs.ErrPermission)}}.access()
 	require.Equal(t, []string{"kubelet.unreadable"}, ids(causes))
 	assert.Equal(t, finding.Unknown, causes[0].Severity)
 }
 
 func TestAClosedKubeletPortIsBlamedOnlyWhenTheClusterCannotReachIt(t *testing.T) {
-	facts := Facts{Kubelet: host.Kubelet{PID: 8}, Port: 10250}
+	facts := Facts{}
+	facts.Kubelet.PID = 8
 	assert.Empty(t, GivenCluster(facts, nil, finding.Finding{ID: "csr.no_request"}))
 	seen := finding.Finding{ID: "node.unreachable", Summary: "It is {{ away }}.", Fix: "Open the port."}
 	assert.Regexp(t, `^It is \{ \{ away }}.\nOn the node: .* does not listen on port 10250.\nFix: .*enableServer`, BothSides(facts, GivenCluster(facts, nil, seen), seen))

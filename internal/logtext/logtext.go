@@ -13,11 +13,11 @@ import (
 // Entry is one line of a log.
 type Entry struct {
 	// Level is klog's I, W, E or F. It, Time and PID are zero for a line that has no klog header.
-	Level byte
-	Time  time.Time
-	PID   int
+	Level byte      `json:"level,omitempty"`
+	Time  time.Time `json:"time,omitzero"`
+	PID   int       `json:"pid,omitempty"`
 	// Text is the line after its header. It may hold secrets until it has been through Quote.
-	Text string
+	Text string `json:"text"`
 }
 
 var klogHeader = sync.OnceValue(func() *regexp.Regexp {

@@ -1,7 +1,7 @@
 package nodename
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -13,7 +13,7 @@ var (
 	metadataUnreadable = finding.Define(finding.Kind{
 		ID: "cloud.metadata_unreadable", Severity: finding.Error,
 		Meaning: "A cloud provider is set, but its metadata could not be read. With aws and openstack that leaves the node's name unknown. " +
-			"With gce and azure the name is known but could not be compared with the instance's, and the severity is `unknown`.",
+			"With gce and azure, or a kubelet whose provider is `external`, the name is known all the same, and the severity is `unknown`.",
 	})
 	nameDerived = finding.Define(finding.Kind{
 		ID: "cloud.name_derived", Severity: finding.Warning,
@@ -41,39 +41,47 @@ var (
 func cloudFindings(f Facts, name string) []finding.Finding {
 	var found []finding.Finding
 	if set, _ := f.Kubelet.Flag("cloud-provider"); ignoresOverride(set.Value) && set.Value != f.Provider {
-		found = append(found, providerDiffers.New("",
-			fmt.Sprintf("The kubelet is set to use the %s provider, which may give it another name than %q.", set.Value, name),
-			fmt.Sprintf("Set cloud_provider to %s, or take the provider out of the kubelet's settings.", set.Value), set.String()))
+		found = append(found, providerDiffers.Found("",
+			"The kubelet is set to use the {provider} provider, which may give it another name than {name:q}.", set.Value, name).Showing(set.String()).
+			FixedBy(finding.Do("Set cloud_provider to {provider}, or take the provider out of the kubelet's settings", set.Value)))
 	}
-	switch {
-	case f.MetadataError != nil:
-		return append(found, unreadable(f.Provider, f.MetadataError))
-	case f.Provider == cloud.AWS && name == "":
-		return append(found, unreadable(f.Provider, errors.Join(errors.New("it has no local-hostname or no zone"), f.Instance.APIError)))
-	case f.Provider == cloud.AWS:
+	switch provider := f.NamingProvider(); {
+	case f.MetadataFailure.Failed():
+		return append(found, f.unreadable(f.MetadataFailure))
+	case provider == cloud.AWS && name == "":
+		return append(found, f.unreadable(cloud.Failure{Text: "it has no local-hostname or no zone"}).Showing(f.Instance.APIFailure.Text))
+	case provider == cloud.AWS:
 		return append(found, awsFindings(f, name)...)
-	case f.Provider == cloud.GCE && firstLabel(name) != f.Instance.Name,
-		f.Provider == cloud.Azure && name != normal(f.Instance.Name):
-		return append(found, instanceMismatch.New(name,
-			fmt.Sprintf("The %s provider will not find this instance: the node is %q, but the instance is %q.", f.Provider, name, f.Instance.Name),
-			"The hostname or the kubelet's override must be the instance's name. "+f.rename(normal(f.Instance.Name)),
-			"kernel hostname: "+f.Hostname, "name in the metadata: "+f.Instance.Name))
+	case provider == cloud.GCE && firstLabel(name) != f.Instance.Name,
+		provider == cloud.Azure && name != normal(f.Instance.Name):
+		return append(found, instanceMismatch.Found(name,
+			"The {provider} provider will not find this instance: the node is {name:q}, but the instance is {instance:q}.", provider, name, f.Instance.Name).
+			Showing("kernel hostname: "+f.Hostname, "name in the metadata: "+f.Instance.Name).FixedBy(f.rename(normal(f.Instance.Name))...))
 	}
 	return found
 }
 
-func unreadable(provider string, err error) finding.Finding {
-	fix := fmt.Sprintf("Check that this host is an instance of %s and can reach its metadata, or unset the cloud provider.", provider)
-	if errors.Is(err, cloud.ErrHopLimit) {
-		fix = "Run this on the host itself, or raise the hop limit: " +
-			"`aws ec2 modify-instance-metadata-options --instance-id ID --http-put-response-hop-limit 2`."
+func (f Facts) unreadable(failure cloud.Failure) finding.Finding {
+	var found finding.Finding
+	switch provider := f.NamingProvider(); {
+	case ignoresOverride(provider):
+		found = metadataUnreadable.Found("", "The {provider} provider decides the node's name, but its metadata cannot be read: {error}.", provider, failure.Text)
+	case provider == "":
+		found = metadataUnreadable.Found("", "The instance's addresses are not known, as the {provider} metadata cannot be read: {error}.",
+			f.Provider, failure.Text).As(finding.Unknown)
+	default:
+		found = metadataUnreadable.Found("", "The node's name could not be compared with the instance's, as the {provider} metadata cannot be read: {error}.",
+			provider, failure.Text).As(finding.Unknown)
 	}
-	if !ignoresOverride(provider) {
-		summary := fmt.Sprintf("The node's name could not be compared with the instance's, as the %s metadata cannot be read: %v.", provider, err)
-		return metadataUnreadable.New("", summary, fix, err.Error()).As(finding.Unknown)
+	if found = found.Showing(failure.Text); failure.HopLimit {
+		return found.FixedBy(finding.Do("Run this on the host itself")).
+			Or(finding.Do("Raise the hop limit, with {command:cmd}", metadataOptions("ID", "--http-put-response-hop-limit", "2")))
 	}
-	summary := fmt.Sprintf("The %s provider decides the node's name, but its metadata cannot be read: %v.", provider, err)
-	return metadataUnreadable.New("", summary, fix, err.Error())
+	return found.FixedBy(finding.Do("Check that this host is an instance of {provider} and can reach its metadata, or unset the cloud provider", f.Provider))
+}
+
+func metadataOptions(instance string, options ...string) []string {
+	return append([]string{"aws", "ec2", "modify-instance-metadata-options", "--instance-id", instance}, options...)
 }
 
 func awsFindings(f Facts, name string) []finding.Finding {
@@ -81,24 +89,21 @@ func awsFindings(f Facts, name string) []finding.Finding {
 	i := f.Instance
 	quoted := "metadata local-hostname: " + strings.Join(append([]string{i.Hostname}, i.ExtraDomains...), " ")
 	if i.Name == "" {
-		why := "the EC2 API gave an empty PrivateDnsName"
-		if i.APIError != nil {
-			why = i.APIError.Error()
-		}
-		found = append(found, nameDerived.New(name,
-			fmt.Sprintf("The name %q is derived from metadata. The EC2 API's PrivateDnsName decides, but it could not be had: %s.", name, why),
-			"Give the task AWS credentials that allow ec2:DescribeInstances, which the kubelet needs too.", quoted, "region: "+i.Region))
+		found = append(found, nameDerived.Found(name,
+			"The name {name:q} is derived from metadata. The EC2 API's PrivateDnsName decides, but it could not be had: {error}.",
+			name, cmp.Or(i.APIFailure.Text, "the EC2 API gave an empty PrivateDnsName")).Showing(quoted, "region: "+i.Region).
+			FixedBy(finding.Do("Give the task AWS credentials that allow ec2:DescribeInstances, which the kubelet needs too")))
 	}
 	if fault := domainFault(i); fault != "" {
-		found = append(found, dhcpDomain.New(name,
-			fmt.Sprintf("The VPC's DHCP option set has %s, so the host may not be called %q as its node is.", fault, name),
-			fmt.Sprintf("Set the option set's domain name to %s.", regionalDomain(i.Region)), quoted, "kernel hostname: "+f.Hostname))
+		found = append(found, dhcpDomain.Found(name,
+			"The VPC's DHCP option set has {fault}, so the host may not be called {name:q} as its node is.", fault, name).
+			Showing(quoted, "kernel hostname: "+f.Hostname).FixedBy(finding.Do("Set the option set's domain name to {domain}", regionalDomain(i.Region))))
 	}
 	if i.TokenRequired {
-		found = append(found, tokenRequired.New("",
-			"This instance's metadata requires IMDSv2 tokens. An old kubelet, such as OpenShift 3's, sends none and will not start.",
-			fmt.Sprintf("For such a kubelet, run `aws ec2 modify-instance-metadata-options --instance-id %s --http-tokens optional`.", finding.ShellWord(i.ID)),
-			"GET instance-id without a token: 401 Unauthorized"))
+		found = append(found, tokenRequired.Found("",
+			"This instance's metadata requires IMDSv2 tokens. An old kubelet, such as OpenShift 3's, sends none and will not start.").
+			Showing("GET instance-id without a token: 401 Unauthorized").
+			FixedBy(finding.Do("For such a kubelet, make tokens optional").On(finding.Controller).Run(metadataOptions(i.ID, "--http-tokens", "optional")...)))
 	}
 	return found
 }

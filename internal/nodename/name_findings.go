@@ -1,6 +1,7 @@
 package nodename
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -46,7 +47,8 @@ var (
 )
 
 func nameFindings(f Facts, name, source string) []finding.Finding {
-	if name == "" && (f.Provider == cloud.AWS || f.Provider == cloud.OpenStack) {
+	provider := f.NamingProvider()
+	if name == "" && (provider == cloud.AWS || provider == cloud.OpenStack) {
 		return nil
 	}
 	var found []finding.Finding
@@ -55,23 +57,22 @@ func nameFindings(f Facts, name, source string) []finding.Finding {
 		origin = append(origin, f.Override.String())
 	}
 	if !Valid(name) {
-		found = append(found, invalid.New(name,
-			fmt.Sprintf("Kubernetes will reject the node name %q (%s): %s.", name, source, whyInvalid(name)),
-			f.rename(nearestValid(name)), origin...))
+		found = append(found, invalid.Found(name, "Kubernetes will reject the node name {name:q} ({source}): {why}.", name, source, whyInvalid(name)).
+			Showing(origin...).FixedBy(f.rename(nearestValid(name))...).Definitely(true))
 	}
-	if !ignoresOverride(f.Provider) && len(name) > validation.LabelValueMaxLength {
-		found = append(found, tooLong.New(name,
-			fmt.Sprintf("The node name %q has %d characters, but it must fit a label of %d.", name, len(name), validation.LabelValueMaxLength),
-			f.rename(nearestValid(firstLabel(name))), origin...))
+	if !ignoresOverride(provider) && len(name) > validation.LabelValueMaxLength {
+		found = append(found, tooLong.Found(name, "The node name {name:q} has {length} characters, but it must fit a label of {limit}.",
+			name, len(name), validation.LabelValueMaxLength).
+			Showing(origin...).FixedBy(f.rename(nearestValid(firstLabel(name)))...).Definitely(true))
 	}
 	if isLocalhost(name) {
-		found = append(found, localhost.New(name, fmt.Sprintf("The kubelet will register as %q.", name), f.rename(""), origin...))
+		found = append(found, localhost.Found(name, "The kubelet will register as {name:q}.", name).Showing(origin...).FixedBy(f.rename("")...))
 	}
-	if short := normal(f.Hostname); ignoresOverride(f.Provider) && short != normal(name) && short != firstLabel(name) {
-		found = append(found, hostnameDiffers.New(name,
-			fmt.Sprintf("With the %s provider the kubelet registers as %q, not as its hostname %q.", f.Provider, name, f.Hostname),
-			fmt.Sprintf("Refer to the node as %q, or run `hostnamectl set-hostname %s` before the install.", name, finding.ShellWord(name)),
-			origin[0], source+": "+name))
+	if short := normal(f.Hostname); ignoresOverride(provider) && short != normal(name) && short != firstLabel(name) {
+		found = append(found, hostnameDiffers.Found(name,
+			"With the {provider} provider the kubelet registers as {name:q}, not as its hostname {hostname:q}.", provider, name, f.Hostname).
+			Showing(origin[0], source+": "+name).FixedBy(finding.Do("Refer to the node as {name:q}", name)).
+			Or(finding.Do("Rename the host before the install").Run(SetHostname(name)...)))
 	}
 	return append(found, overrideFindings(f, name)...)
 }
@@ -79,42 +80,50 @@ func nameFindings(f Facts, name, source string) []finding.Finding {
 func overrideFindings(f Facts, name string) []finding.Finding {
 	var found []finding.Finding
 	configured, isSet := f.Kubelet.Flag("hostname-override")
-	switch {
-	case ignoresOverride(f.Provider):
+	switch provider := f.NamingProvider(); {
+	case ignoresOverride(provider):
 		if f.Override.Value != "" && f.OwnName() != normal(name) {
-			found = append(found, overrideIgnored.New(name,
-				fmt.Sprintf("The override %q will be ignored: with the %s provider the kubelet registers as %q.", f.Override.Value, f.Provider, name),
-				"Remove the override, or install without the provider.", f.Override.String()))
+			found = append(found, overrideIgnored.Found(name,
+				"The override {override:q} will be ignored: with the {provider} provider the kubelet registers as {name:q}.", f.Override.Value, provider, name).
+				Showing(f.Override.String()).FixedBy(finding.Do("Remove the override, or install without the provider")))
 		}
 	case isSet && normal(configured.Value) != name:
-		found = append(found, overrideDiffers.New(name,
-			fmt.Sprintf("name_override is %q, but the kubelet is set to register as %q.", name, normal(configured.Value)),
-			"Make the two agree, or leave name_override out.", configured.String()))
-	case f.Override.Value == "" && f.Kubelet.PID == 0:
-		for _, err := range f.Kubelet.Unreadable {
-			found = append(found, settingsUnreadable.New(name,
-				"A name override would be missed, as a file of the kubelet's settings cannot be read.",
-				"Run as root (`become: true`), or repair the file.", err.Error()))
+		found = append(found, overrideDiffers.Found(name,
+			"name_override is {name:q}, but the kubelet is set to register as {configured:q}.", name, normal(configured.Value)).
+			Showing(configured.String()).FixedBy(finding.Do("Make the two agree, or leave name_override out")))
+	case f.Override.Value == "" && !f.Kubelet.Running():
+		for _, failure := range f.Kubelet.Unreadable {
+			found = append(found, settingsUnreadable.Found(name, "A name override would be missed, as a file of the kubelet's settings cannot be read.").
+				Showing(failure.Text).FixedBy(finding.Do("Run as root (`become: true`), or repair the file")))
 		}
 	}
 	return found
 }
 
-// rename is the fix for a bad name, wherever it came from. The suggestion may be empty.
-func (f Facts) rename(suggestion string) string {
-	word := "NAME"
-	if suggestion != "" {
-		word = finding.ShellWord(suggestion)
+// SetHostname is the command that renames a host, now and for its next boot.
+func SetHostname(name string) []string { return []string{"hostnamectl", "set-hostname", name} }
+
+// rename is the remedy for a bad name, wherever it came from. The suggestion may be empty.
+func (f Facts) rename(suggestion string) []finding.Step {
+	var step finding.Step
+	switch provider := f.NamingProvider(); {
+	case provider == cloud.AWS:
+		step = finding.Do("Correct the domain name in the VPC's DHCP option set")
+	case provider == cloud.OpenStack && suggestion == "":
+		step = finding.Do("Rename the OpenStack instance {instance}", f.Instance.ID)
+	case provider == cloud.OpenStack:
+		step = finding.Do("Rename the instance").On(finding.Controller).Run("openstack", "server", "set", "--name", suggestion, f.Instance.ID)
+	case !f.NamedByHostname():
+		step = finding.Do("Change the override ({where}) to {name}", f.Override.Where(), cmp.Or(suggestion, "a valid name of its own"))
+	case suggestion == "":
+		step = finding.Do("Give the host a valid name of its own, with {command:cmd}", SetHostname("NAME"))
+	default:
+		step = finding.Do("Rename the host").Run(SetHostname(suggestion)...)
 	}
-	switch {
-	case f.Provider == cloud.AWS:
-		return "Correct the domain name in the VPC's DHCP option set."
-	case f.Provider == cloud.OpenStack:
-		return fmt.Sprintf("Rename the instance: `openstack server set --name %s %s`.", word, finding.ShellWord(f.Instance.ID))
-	case f.Override.Value != "" && !ignoresOverride(f.Provider):
-		return fmt.Sprintf("Change the override (%s) to %s.", f.Override.Where(), word)
+	if f.Kubelet.Running() {
+		return []finding.Step{step, finding.Do("Restart the kubelet").Run("systemctl", "restart", f.Kubelet.Unit())}
 	}
-	return fmt.Sprintf("Run `hostnamectl set-hostname %s` there.", word)
+	return []finding.Step{step}
 }
 
 func allowed(r rune) bool {

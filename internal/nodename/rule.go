@@ -1,6 +1,7 @@
 package nodename
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -11,6 +12,9 @@ import (
 	"nodejoin/internal/cloud"
 	"nodejoin/internal/finding"
 )
+
+// External is the --cloud-provider of a kubelet that leaves the cloud to a cloud-controller-manager.
+const External = "external"
 
 // Node is the prediction for one host.
 type Node struct {
@@ -24,6 +28,13 @@ type Node struct {
 	Addresses []string `json:"addresses"`
 	// KubeletStarted is zero if no kubelet is running.
 	KubeletStarted time.Time `json:"kubelet_started,omitzero"`
+	// Clock is the host's time when it was read, by which KubeletStarted can be set against another host's clock.
+	Clock time.Time `json:"clock,omitzero"`
+	// PendingKeys are those of kubelet.PendingKeys.
+	PendingKeys []string `json:"pending_keys,omitempty"`
+	// KubeletProvider is the kubelet's own --cloud-provider, such as aws or external. With one, the provider decides
+	// the Node's addresses, and with them what the kubelet asks to have in its serving certificate.
+	KubeletProvider string `json:"kubelet_provider,omitempty"`
 	// Findings are ranked. With an error among them, no kubelet will join under Name.
 	Findings []finding.Finding `json:"findings"`
 }
@@ -33,8 +44,9 @@ func Judge(f Facts) Node {
 	name, source := f.name()
 	return Node{
 		Name: name, Source: source, Hostname: f.Hostname, FQDN: f.FQDN, Addresses: f.addresses(),
-		KubeletStarted: f.Kubelet.Started.UTC().Truncate(time.Second),
-		Findings:       finding.Rank(slices.Concat(nameFindings(f, name, source), cloudFindings(f, name))),
+		KubeletStarted: f.Kubelet.Started.UTC().Truncate(time.Second), Clock: f.Clock.Truncate(time.Second),
+		PendingKeys: f.PendingKeys, KubeletProvider: f.Kubelet.Value("cloud-provider"),
+		Findings: finding.Rank(slices.Concat(nameFindings(f, name, source), cloudFindings(f, name))),
 	}
 }
 
@@ -60,17 +72,44 @@ func ignoresOverride(provider string) bool {
 	return provider == cloud.AWS || provider == cloud.OpenStack || provider == cloud.VSphere
 }
 
+// NamingProvider is the provider inside the kubelet that has a say in its name, or "". The operator's word counts until
+// the kubelet's settings say otherwise. An external provider runs outside the kubelet, and only finds the Node.
+func (f Facts) NamingProvider() string {
+	own := f.Kubelet.Value("cloud-provider")
+	if own == External || own == "" && f.Kubelet.Running() && len(f.Kubelet.Unreadable) == 0 {
+		return ""
+	}
+	return f.Provider
+}
+
+// NameIsDerived reports whether the name is a guess at what the EC2 API would have said.
+func (f Facts) NameIsDerived() bool { return f.NamingProvider() == cloud.AWS && f.Instance.Name == "" }
+
+// NamedByHostname reports whether the name is the kernel's hostname, and so changes with it.
+func (f Facts) NamedByHostname() bool {
+	provider := f.NamingProvider()
+	return provider == cloud.VSphere || !ignoresOverride(provider) && f.Override.Value == ""
+}
+
+// derivedName is the usual PrivateDnsName of an EC2 instance, or "".
+func (f Facts) derivedName() string {
+	if f.Provider != cloud.AWS || f.Instance.Hostname == "" || f.Instance.Region == "" {
+		return ""
+	}
+	return firstLabel(f.Instance.Hostname) + "." + regionalDomain(f.Instance.Region)
+}
+
 func (f Facts) name() (name, source string) {
-	switch {
-	case f.Provider == cloud.AWS && f.Instance.Name != "":
+	switch provider := f.NamingProvider(); {
+	case provider == cloud.AWS && f.Instance.Name != "":
 		return f.Instance.Name, "EC2 PrivateDnsName"
-	case f.Provider == cloud.AWS && f.Instance.Hostname != "" && f.Instance.Region != "":
-		return firstLabel(f.Instance.Hostname) + "." + regionalDomain(f.Instance.Region), "derived from EC2 metadata"
-	case f.Provider == cloud.OpenStack && f.Instance.Name != "":
+	case provider == cloud.AWS && f.derivedName() != "":
+		return f.derivedName(), "derived from EC2 metadata"
+	case provider == cloud.OpenStack && f.Instance.Name != "":
 		return f.Instance.Name, "OpenStack instance name"
-	case f.Provider == cloud.AWS, f.Provider == cloud.OpenStack:
+	case provider == cloud.AWS, provider == cloud.OpenStack:
 		return "", "unknown"
-	case f.Provider == cloud.VSphere:
+	case provider == cloud.VSphere:
 		return f.Hostname, "kernel hostname, case kept"
 	case f.Override.Value == "":
 		return f.OwnName(), "kernel hostname"
@@ -89,21 +128,31 @@ func regionalDomain(region string) string {
 	return region + ".compute.internal"
 }
 
-func (f Facts) addresses() []string {
-	ips := slices.Clone(f.Network.Addresses)
-	configured, _ := f.Kubelet.Flag("node-ip")
-	for text := range strings.SplitSeq(configured.Value, ",") {
-		if ip, err := netip.ParseAddr(strings.TrimSpace(text)); err == nil {
-			ips = append(ips, ip)
+// NodeIPs are the concrete addresses in the kubelet's --node-ip. It may also hold 0.0.0.0 or ::, to choose a family.
+func (f Facts) NodeIPs() []netip.Addr {
+	var ips []netip.Addr
+	for text := range strings.SplitSeq(f.Kubelet.Value("node-ip"), ",") {
+		if ip, err := netip.ParseAddr(strings.TrimSpace(text)); err == nil && !ip.IsUnspecified() {
+			ips = append(ips, ip.Unmap())
 		}
 	}
+	return ips
+}
+
+// addresses starts with the node's primary IP: its --node-ip, or else the address of its default route.
+func (f Facts) addresses() []string {
 	addresses := []string{}
-	for _, ip := range slices.Concat(ips, f.Instance.PrivateIPs, f.Instance.PublicIPs) {
+	for _, ip := range slices.Concat(f.NodeIPs(), f.Network.Addresses, f.Instance.PrivateIPs, f.Instance.PublicIPs) {
 		if text := ip.Unmap().WithZone("").String(); ip.IsGlobalUnicast() && !slices.Contains(addresses, text) {
 			addresses = append(addresses, text)
 		}
 	}
-	for _, name := range []string{f.Hostname, f.Instance.Name, f.Instance.Hostname, f.Instance.PublicHostname} {
+	names := []string{f.Hostname, cmp.Or(f.Instance.Name, f.derivedName()), f.Instance.Hostname, f.Instance.PublicHostname}
+	if ignoresOverride(f.NamingProvider()) {
+		// The override does not name the node then, but it is still the kubelet's hostname, and the kubelet asks for that.
+		names = append(names, f.OwnName())
+	}
+	for _, name := range names {
 		ip, err := netip.ParseAddr(name)
 		if err == nil && !ip.IsGlobalUnicast() {
 			continue

@@ -1,9 +1,11 @@
 package nodename
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http/httptest"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -14,6 +16,7 @@ import (
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
 	"nodejoin/internal/host/hosttest"
+	"nodejoin/internal/kubelet"
 	"nodejoin/tests/lab/cloudmock"
 )
 
@@ -34,7 +37,7 @@ func TestNamingRule(t *testing.T) {
 		}
 		return Facts{Provider: cloud.AWS, Hostname: hostname, Instance: i}
 	}
-	down := errors.New("connection refused")
+	down := cloud.FailureOf(errors.New("connection refused"))
 	for name, c := range map[string]struct {
 		facts                Facts
 		want, findings, says string
@@ -59,7 +62,7 @@ func TestNamingRule(t *testing.T) {
 			facts: onAWS("ip-1.corp.test", cloud.Instance{Name: "ip-1.corp.test", Hostname: "ip-1.corp.test"}), want: "ip-1.corp.test",
 		},
 		"aws, no API": {
-			onAWS(regional, cloud.Instance{Hostname: "ip-192-0-2-11.corp.test", APIError: cloud.ErrNoCredentials}),
+			onAWS(regional, cloud.Instance{Hostname: "ip-192-0-2-11.corp.test", APIFailure: cloud.FailureOf(cloud.ErrNoCredentials)}),
 			regional, "warning:cloud.name_derived", "no AWS credentials",
 		},
 		"aws, no API, named after the instance": {
@@ -85,8 +88,8 @@ func TestNamingRule(t *testing.T) {
 			Facts{Provider: cloud.AWS, Hostname: regional, Override: override, Instance: cloud.Instance{Name: regional}},
 			regional, "warning:name.override_ignored", "Other.Example.com",
 		},
-		"aws, metadata down":   {Facts{Provider: cloud.AWS, Hostname: "a", MetadataError: down}, "", "error:cloud.metadata_unreadable", "connection refused"},
-		"aws, hop limit":       {Facts{Provider: cloud.AWS, MetadataError: cloud.ErrHopLimit}, "", "error:cloud.metadata_unreadable", "hop-limit 2"},
+		"aws, metadata down":   {Facts{Provider: cloud.AWS, Hostname: "a", MetadataFailure: down}, "", "error:cloud.metadata_unreadable", "connection refused"},
+		"aws, hop limit":       {Facts{Provider: cloud.AWS, MetadataFailure: cloud.FailureOf(cloud.ErrHopLimit)}, "", "error:cloud.metadata_unreadable", "hop-limit 2"},
 		"aws, nothing to name": {onAWS("a", cloud.Instance{}), "", "error:cloud.metadata_unreadable", "no local-hostname"},
 
 		"openstack": {
@@ -97,7 +100,7 @@ func TestNamingRule(t *testing.T) {
 			Facts{Provider: cloud.OpenStack, Hostname: "w", Instance: cloud.Instance{ID: "1", Name: "My $(VM)"}},
 			"My $(VM)", "error:name.invalid", "`openstack server set --name my-vm 1`",
 		},
-		"openstack, metadata down": {Facts{Provider: cloud.OpenStack, Hostname: "a", MetadataError: down}, "", "error:cloud.metadata_unreadable", "decides"},
+		"openstack, metadata down": {Facts{Provider: cloud.OpenStack, Hostname: "a", MetadataFailure: down}, "", "error:cloud.metadata_unreadable", "decides"},
 		"gce":                      {facts: Facts{Provider: cloud.GCE, Hostname: "w1.c.p.internal", Instance: cloud.Instance{Name: "w1"}}, want: "w1.c.p.internal"},
 		"gce, another name":        {Facts{Provider: cloud.GCE, Hostname: "w2", Instance: cloud.Instance{Name: "w1"}}, "w2", "error:cloud.instance_mismatch", "set-hostname w1"},
 		"azure":                    {facts: Facts{Provider: cloud.Azure, Hostname: "W1", Instance: cloud.Instance{Name: "W1"}}, want: "w1"},
@@ -105,7 +108,7 @@ func TestNamingRule(t *testing.T) {
 			Facts{Provider: cloud.Azure, Hostname: "worker1", Instance: cloud.Instance{Name: "prod-worker1"}},
 			"worker1", "error:cloud.instance_mismatch", `the node is "worker1", but the instance is "prod-worker1"`,
 		},
-		"azure, metadata down":   {Facts{Provider: cloud.Azure, Hostname: "a", MetadataError: down}, "a", "unknown:cloud.metadata_unreadable", "compared"},
+		"azure, metadata down":   {Facts{Provider: cloud.Azure, Hostname: "a", MetadataFailure: down}, "a", "unknown:cloud.metadata_unreadable", "compared"},
 		"vsphere":                {Facts{Provider: cloud.VSphere, Hostname: "w1", Override: override}, "w1", "warning:name.override_ignored", "ignored"},
 		"vsphere keeps the case": {Facts{Provider: cloud.VSphere, Hostname: "W1"}, "W1", "error:name.invalid", "set-hostname w1"},
 	} {
@@ -158,12 +161,71 @@ func TestMetadataIsAskedAndVouchesOnlyWithAProvider(t *testing.T) {
 		return Judge(facts).Addresses
 	}
 	for _, provider := range []string{"", "none", "external", cloud.VSphere} {
-		assert.Equal(t, []string{"192.0.2.10", "198.51.100.1", "host1"}, addresses(provider))
+		assert.Equal(t, []string{"198.51.100.1", "192.0.2.10", "host1"}, addresses(provider))
 	}
 	assert.Zero(t, metadata.Requests())
-	assert.Equal(t, []string{"192.0.2.10", "198.51.100.1", "203.0.113.10", "host1", "ip-1.ec2.internal", "ip-1.corp.test", "ec2-1.example.com"},
+	assert.Equal(t, []string{"198.51.100.1", "192.0.2.10", "203.0.113.10", "host1", "ip-1.ec2.internal", "ip-1.corp.test", "ec2-1.example.com"},
 		addresses(cloud.AWS))
 	assert.Empty(t, Judge(Facts{Hostname: "localhost"}).Addresses)
+}
+
+func withFlags(pid int, flags ...string) kubelet.Facts {
+	k := kubelet.Facts{PID: pid, Flags: map[string]host.Setting{}}
+	for _, flag := range flags {
+		name, value, _ := strings.Cut(flag, "=")
+		k.Flags[name] = host.Setting{Key: "--" + name, Value: value, File: "/proc/1/cmdline"}
+	}
+	return k
+}
+
+func TestTheKubeletsOwnProviderDecidesTheName(t *testing.T) {
+	const custom, private = "ip-192-0-2-11.corp.test", "ip-192-0-2-11.ec2.internal"
+	for name, c := range map[string]struct {
+		kubelet kubelet.Facts
+		want    string
+	}{
+		"none is installed yet":            {kubelet.Facts{}, private},
+		"it has the provider inside":       {withFlags(8, "cloud-provider=aws", "hostname-override="+custom), private},
+		"its provider is external":         {withFlags(8, "cloud-provider=external", "hostname-override="+custom), custom},
+		"the same, before it has started":  {withFlags(0, "cloud-provider=external", "hostname-override="+custom), custom},
+		"it runs with no provider":         {withFlags(8), "ip-192-0-2-11"},
+		"it is stopped, and has none, yet": {withFlags(0), private},
+	} {
+		t.Run(name, func(t *testing.T) {
+			node := Judge(Facts{
+				Provider: cloud.AWS, Hostname: "ip-192-0-2-11", Kubelet: c.kubelet, Override: c.kubelet.Flags["hostname-override"],
+				Instance: cloud.Instance{Hostname: custom, Region: "us-east-1", PublicIPs: []netip.Addr{netip.MustParseAddr("203.0.113.9")}},
+			})
+			assert.Equal(t, c.want, node.Name)
+			assert.Equal(t, c.want == private, len(node.Findings) > 0, "only a derived name is warned of")
+			assert.Equal(t, c.kubelet.Value("cloud-provider"), node.KubeletProvider)
+			assert.Subset(t, node.Addresses, []string{"203.0.113.9", custom, private})
+		})
+	}
+}
+
+func TestAKubeletWithAProviderMayStillAskForItsOwnHostname(t *testing.T) {
+	facts := Facts{Provider: cloud.AWS, Hostname: "Host1.corp.test", Instance: cloud.Instance{Name: "ip-1.ec2.internal"}}
+	assert.Equal(t, []string{"host1.corp.test", "ip-1.ec2.internal"}, Judge(facts).Addresses)
+	facts.Override.Value = "pinned"
+	assert.Equal(t, []string{"host1.corp.test", "ip-1.ec2.internal", "pinned"}, Judge(facts).Addresses)
+}
+
+func TestAConcreteNodeIPIsThePrimary(t *testing.T) {
+	for nodeIP, want := range map[string]string{"": "192.0.2.10", "0.0.0.0": "192.0.2.10", "198.51.100.5": "198.51.100.5"} {
+		m := hosttest.Host{
+			Hostname: "m2", Addresses: []string{"192.0.2.10/24", "198.51.100.5/24"}, Files: map[string]string{"/etc/default/kubelet": "A=--node-ip=" + nodeIP},
+		}.Machine(t)
+		facts, err := Gather(t.Context(), m, Options{})
+		require.NoError(t, err)
+		assert.Equal(t, want, Judge(facts).Addresses[0])
+		assert.Len(t, Judge(facts).Addresses, 3)
+
+		var again Facts
+		text, _ := json.Marshal(facts)
+		require.NoError(t, json.Unmarshal(text, &again))
+		assert.Equal(t, facts, again)
+	}
 }
 
 func FuzzSuggestedNamesAreValid(f *testing.F) {

@@ -15,6 +15,7 @@ import (
 	"nodejoin/internal/cloud"
 	"nodejoin/internal/host"
 	"nodejoin/internal/host/hosttest"
+	"nodejoin/internal/kubelet"
 	"nodejoin/tests/lab/cloudmock"
 )
 
@@ -146,7 +147,7 @@ func TestAHostWithNoAddressFailsBeforeWriting(t *testing.T) {
 func TestNodeNameReadsOnlyThePinnedName(t *testing.T) {
 	m := newHost(t, `{"node": {}}`, "/etc/origin/node/node-config.yaml", "nodeName: other\n")
 	assert.Equal(t, "node1", fact(mustRun(t, m, Call{}), "node.nodename"))
-	hosttest.Write(t, m, host.HostnameOverrideFile, "Pinned.example.com\n")
+	hosttest.Write(t, m, kubelet.HostnameOverrideFile, "Pinned.example.com\n")
 	assert.Equal(t, "pinned.example.com", fact(mustRun(t, m, Call{}), "node.nodename"))
 }
 

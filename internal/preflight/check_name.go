@@ -148,22 +148,20 @@ func (f *Facts) readClusterID(m host.Machine) host.Setting {
 
 func noClusterID(f *Facts) []finding.Finding {
 	instance := f.naming.Instance
-	if f.Naming.Provider != cloud.AWS || f.naming.MetadataError != nil || f.clusterID.Value != "" {
+	if f.Naming.Provider != cloud.AWS || f.naming.MetadataFailure.Failed() || f.clusterID.Value != "" {
 		return nil
 	}
-	var keys []string
-	for key := range instance.Tags {
+	keys := instance.TagKeys
+	for _, key := range keys {
 		if key == "KubernetesCluster" || strings.HasPrefix(key, "kubernetes.io/cluster/") {
 			return nil
 		}
-		keys = append(keys, key)
 	}
-	slices.Sort(keys)
 	file := f.awsConfigs()[0]
 	fix := fmt.Sprintf("Tag every instance with kubernetes.io/cluster/<id>=owned, or set KubernetesClusterID under [Global] in %s.", file)
-	if instance.APIError != nil {
+	if instance.APIFailure.Failed() {
 		return one(clusterIDMissing.New("", "The aws provider needs a cluster id, and the instance's tags could not be read to look for one.",
-			fix, file+" sets none", instance.APIError.Error()).As(finding.Unknown))
+			fix, file+" sets none", instance.APIFailure.Text).As(finding.Unknown))
 	}
 	return one(clusterIDMissing.New("", "The instance has no cluster id, so the aws provider will stop the kubelet at start.",
 		fix, fmt.Sprintf("tags of %s: [%s]", instance.ID, finding.List(keys)), file+" sets none"))

@@ -113,7 +113,7 @@ func (f *Facts) detectPlatform(m host.Machine) string {
 		return platform.OpenShift3
 	case m.Exists("/etc/machine-config-daemon"):
 		return platform.OpenShift4
-	case f.naming.Kubelet.Unit == "kubelet.service":
+	case f.naming.Kubelet.Service.Name == "kubelet.service":
 		return platform.Kubernetes
 	case m.Exists("/etc/origin"):
 		return platform.OpenShift3
@@ -128,7 +128,9 @@ func (f *Facts) readSettings(m host.Machine) {
 	f.static, err = m.StaticHostname()
 	f.cloudInit = m.CloudInit()
 	f.note(err)
-	f.note(f.cloudInit.Unreadable...)
+	for _, failure := range f.cloudInit.Unreadable {
+		f.note(errors.New(failure.Text))
+	}
 
 	f.ClusterDomain = cmp.Or(f.ClusterDomain, f.flag("cluster-domain"), "cluster.local")
 	f.ResolvConf = cmp.Or(f.ResolvConf, f.flag("resolv-conf"))

@@ -14,6 +14,7 @@ import (
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
 	"nodejoin/internal/kube"
+	"nodejoin/internal/kubelet"
 	"nodejoin/internal/kubeletcheck"
 	"nodejoin/internal/logtext"
 )
@@ -113,7 +114,7 @@ func (w *controlPlaneWait) apiError() error {
 func (w *controlPlaneWait) followHost(ctx context.Context, update update) error {
 	machine, first := w.Checker.Machine, true
 	return every(ctx, localRest, func() (err error) {
-		local := localFacts{dirs: manifestDirs(w.ManifestsDir, machine.Kubelet())}
+		local := localFacts{dirs: manifestDirs(w.ManifestsDir, kubelet.Gather(ctx, machine))}
 		if local.manifests, err = readManifests(machine, local.dirs); err != nil {
 			return err
 		}

@@ -167,7 +167,7 @@ func (f controlPlaneFacts) fromHost(m manifest) (cause, bool) {
 	}
 	ranSince := log.Written.After(e.Time)
 	switch {
-	case reason == "CrashLoopBackOff" && (!ranSince || f.Now.Sub(e.Time) < briefRun):
+	case reason == "CrashLoopBackOff" && (!ranSince || f.Clock.Sub(e.Time) < briefRun):
 		return keepsExiting(name, label, container, log.Restarts, "", log.words, cmp.Or(log.Path, "the container runtime's log of it")), true
 	case ranSince || reason == "":
 		return f.fromContainerLogs(name, logs)

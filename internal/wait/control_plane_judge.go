@@ -33,8 +33,8 @@ type controlPlaneFacts struct {
 	now    time.Time
 }
 
-func fromKubelet(state string, c kubeletcheck.Cause) cause {
-	return cause{state, c.Finding, c.Definite}
+func fromKubelet(state string, c finding.Finding) cause {
+	return cause{state, c, c.Definite}
 }
 
 func (f controlPlaneFacts) judge() verdict {
@@ -47,7 +47,7 @@ func (f controlPlaneFacts) judge() verdict {
 	case f.node == "" && isStopped:
 		return v.block(fromKubelet(stateUnknown, stopped))
 	case f.node == "":
-		v.findings = f.Node.Findings
+		v.findings = f.Node().Findings
 		return v.block(cause{state: stateUnknown})
 	case f.outage.state != "":
 		return f.judgeWithoutAPI()

@@ -45,7 +45,7 @@ const refusedLine, ownLine = "dial tcp 192.0.2.10:2379: connection refused", "un
 func plane(t *testing.T, etcd, api, controllers *exits) controlPlaneFacts {
 	t.Helper()
 	f := controlPlaneFacts{node: "m1", now: testTime}
-	f.Now, f.Kubelet.PID, f.Node.Name, f.API.Server = testTime, 8, "m1", "https://m1:8443"
+	f.Clock, f.Kubelet.PID, f.Hostname, f.API.Server = testTime, 8, "m1", "https://m1:8443"
 	var pods []string
 	for name, state := range map[string]*exits{"master-etcd": etcd, "master-api": api, "master-controllers": controllers} {
 		m := manifest{path: "/pods/" + name + ".yaml"}
@@ -55,7 +55,7 @@ func plane(t *testing.T, etcd, api, controllers *exits) controlPlaneFacts {
 		if state != nil {
 			log.Restarts, log.words = state.restarts, []string{state.last}
 			status = fmt.Sprintf(`phase: Running, containerStatuses: [{name: main, restartCount: %d, state: {waiting: {reason: CrashLoopBackOff}}}]`, state.restarts)
-			f.Log.Current = append(f.Log.Current, logtext.Entry{Level: 'E', Time: testTime.Add(-30 * time.Second),
+			f.Log.Pods = append(f.Log.Pods, logtext.Entry{Level: 'E', Time: testTime.Add(-30 * time.Second),
 				Text: `Error syncing pod 1 ("` + name + `-m1_kube-system(1)"), skipping: failed to "StartContainer" for "main" with CrashLoopBackOff: "Back-off 40s"`})
 		}
 		f.manifests, f.logs = append(f.manifests, m), append(f.logs, log)
@@ -146,7 +146,7 @@ func TestOnlyTheManifestsOwnMirrorPodIsASuccess(t *testing.T) {
 // Behind one NAT, every master has the same address.
 func TestAnotherMastersPodsAreNeverADefiniteCause(t *testing.T) {
 	f := plane(t, nil, nil, nil)
-	f.node, f.Node.Name, f.logs = "m2", "m2", nil
+	f.node, f.Hostname, f.logs = "m2", "m2", nil
 	f.Network.Addresses = []netip.Addr{netip.MustParseAddr("10.0.2.15")}
 	for name, pod := range f.namespaces["kube-system"].pods.items {
 		pod.Status.HostIP = "10.0.2.15"

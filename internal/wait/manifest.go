@@ -18,6 +18,7 @@ import (
 
 	"nodejoin/internal/host"
 	"nodejoin/internal/kube"
+	"nodejoin/internal/kubelet"
 	"nodejoin/internal/nodename"
 	"nodejoin/internal/textfile"
 )
@@ -75,7 +76,7 @@ func (m manifest) runs(mirror kube.Pod) bool {
 }
 
 // manifestDirs lists where to look, best first.
-func manifestDirs(given string, k host.Kubelet) []string {
+func manifestDirs(given string, k kubelet.Facts) []string {
 	if given != "" {
 		return []string{given}
 	}

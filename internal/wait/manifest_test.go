@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"nodejoin/internal/host"
 	"nodejoin/internal/host/hosttest"
+	"nodejoin/internal/kubelet"
 )
 
 const apiManifest = `kind: Pod
@@ -28,7 +28,7 @@ spec:
 func readOne(t *testing.T, text string) manifest {
 	t.Helper()
 	m := hosttest.Host{Files: map[string]string{"/etc/origin/node/pods/apiserver.yaml": text}}.Machine(t)
-	manifests, err := readManifests(m, manifestDirs("", host.Kubelet{}))
+	manifests, err := readManifests(m, manifestDirs("", kubelet.Facts{}))
 	require.NoError(t, err)
 	require.Len(t, manifests, 1)
 	return manifests[0]
@@ -78,7 +78,7 @@ func TestOnlyTheKubeletsFolderAndItsRealManifestsCount(t *testing.T) {
 	}}.Machine(t)
 	hosttest.Start(t, m, 8, "kubelet", "--pod-manifest-path=/pods")
 
-	manifests, err := readManifests(m, manifestDirs("", m.Kubelet()))
+	manifests, err := readManifests(m, manifestDirs("", kubelet.Gather(t.Context(), m)))
 
 	require.NoError(t, err)
 	require.Len(t, manifests, 1)

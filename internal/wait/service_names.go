@@ -13,6 +13,7 @@ import (
 	"nodejoin/internal/dnsprobe"
 	"nodejoin/internal/host"
 	"nodejoin/internal/kube"
+	"nodejoin/internal/kubelet"
 	"nodejoin/internal/parallel"
 )
 
@@ -72,9 +73,9 @@ func replayNames(ctx context.Context, m host.Machine, pods []kube.Pod) map[strin
 	}
 	ctx, cancel := context.WithTimeout(ctx, replayTimeout)
 	defer cancel()
-	kubelet := m.Kubelet()
-	file, _ := kubelet.Flag("resolv-conf")
-	domain, _ := kubelet.Flag("cluster-domain")
+	settings := kubelet.Gather(ctx, m)
+	file, _ := settings.Flag("resolv-conf")
+	domain, _ := settings.Flag("cluster-domain")
 	text, _ := m.ReadText(cmp.Or(file.Value, "/etc/resolv.conf"))
 	conf := dnsprobe.ParseConfig(text)
 	conf.Path = file.Value

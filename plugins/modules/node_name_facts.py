@@ -81,8 +81,10 @@ ansible_facts:
     nodejoin_node:
       description: The node's C(name) and its C(source); the kernel C(hostname); C(fqdn),
         which is empty if C(hostname -f) fails; C(addresses), the IPs and host names
-        that its serving certificate may hold; C(kubelet_started), if one is running;
-        and C(findings). It can be given whole as an item of C(csr_approve)'s C(nodes).
+        that its serving certificate may hold, its primary IP first; C(kubelet_started),
+        if one is running; the host's C(clock); C(pending_keys), which identify the
+        client keys on its disk; C(kubelet_provider), if the kubelet has one; and
+        C(findings). It can be given whole as an item of C(csr_approve)'s C(nodes).
       returned: always
       type: dict
 '''

@@ -1,6 +1,8 @@
-package host_test
+package kubelet
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -90,8 +92,8 @@ var kubeletLayouts = map[string]struct {
 		},
 	},
 	"the pinned name beats node-config": {
-		files: files{host.HostnameOverrideFile: " pinned \n", "/etc/origin/node/bootstrap-node-config.yaml": nodeConfig},
-		want:  map[string]string{"hostname-override": host.HostnameOverrideFile + ": pinned"},
+		files: files{HostnameOverrideFile: " pinned \n", "/etc/origin/node/bootstrap-node-config.yaml": nodeConfig},
+		want:  map[string]string{"hostname-override": HostnameOverrideFile + ": pinned"},
 	},
 	"environment files with no unit": {
 		files: files{"/etc/sysconfig/kubelet": "KUBELET_EXTRA_ARGS='--hostname-override=\"quoted\"'\n"},
@@ -118,6 +120,18 @@ var kubeletLayouts = map[string]struct {
 		running: []string{"openshift", "start", "node", "--config=/srv/node.yaml"},
 		want:    map[string]string{"hostname-override": "/srv/node.yaml:2: nodeName=from-config"},
 	},
+	"specifiers in the unit, but not in an environment file": {
+		files: files{
+			"/etc/systemd/system/kubelet.service": "[Service]\nEnvironment=\"A=--cert-dir=/pki/%l/100%%\"\nEnvironmentFile=/etc/%N.env\n" +
+				"ExecStart=/usr/bin/kubelet $A $B \\\n --hostname-override=%H\n",
+			"/etc/kubelet.env": "B=--resolv-conf=/%H\n",
+		},
+		want: map[string]string{
+			"hostname-override": "/etc/systemd/system/kubelet.service:5: --hostname-override=w1.example.com",
+			"cert-dir":          "/etc/systemd/system/kubelet.service:2: --cert-dir=/pki/w1/100%",
+			"resolv-conf":       "/etc/kubelet.env:1: --resolv-conf=/%H",
+		},
+	},
 	"another program": {
 		running: []string{"/usr/bin/hyperkube", "proxy", "--hostname-override=proxy"},
 		want:    map[string]string{"hostname-override": ""},
@@ -131,14 +145,14 @@ func TestKubeletSettingsAreFoundHoweverTheFilesWereSaved(t *testing.T) {
 			"Windows": func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
 		} {
 			t.Run(name+"/"+saved, func(t *testing.T) {
-				m := hosttest.Host{}.Machine(t)
+				m := hosttest.Host{Hostname: "w1.example.com"}.Machine(t)
 				for path, text := range layout.files {
 					hosttest.Write(t, m, path, save(text))
 				}
 				if layout.running != nil {
 					hosttest.Start(t, m, 42, layout.running...)
 				}
-				k := m.Kubelet()
+				k := Gather(t.Context(), m)
 				assert.Empty(t, k.Unreadable)
 				for flag, want := range layout.want {
 					if setting, set := k.Flag(flag); assert.Equal(t, want != "", set, flag) && set {
@@ -156,9 +170,9 @@ func TestRunningKubeletHasItsStartTime(t *testing.T) {
 		"/proc/42/stat": "42 (a) b) S" + strings.Repeat(" 0", 18) + " 250 0\n",
 	}}.Machine(t)
 	hosttest.Start(t, m, 42, "kubelet")
-	k := m.Kubelet()
+	k := Gather(t.Context(), m)
 	assert.Equal(t, 42, k.PID)
-	assert.Equal(t, time.Unix(1700000002, 5e8), k.Started)
+	assert.Equal(t, time.Unix(1700000002, 5e8).UTC(), k.Started)
 }
 
 func TestKubeletsOfOtherUsersAndContainersDoNotCount(t *testing.T) {
@@ -169,11 +183,100 @@ func TestKubeletsOfOtherUsersAndContainersDoNotCount(t *testing.T) {
 	hosttest.Write(t, m, "/proc/1/status", fmt.Sprintf("Uid:\t%d\n", os.Getuid()+1))
 	require.NoError(t, os.Symlink("../self/net", m.Path("/proc/1/net")))
 	require.NoError(t, os.Symlink("../self/net", m.Path("/proc/3/net")))
-	assert.Equal(t, 3, m.Kubelet().PID)
+	assert.Equal(t, 3, Gather(t.Context(), m).PID)
 }
 
 func TestBrokenNodeConfigIsReported(t *testing.T) {
-	k := hosttest.Host{Files: files{"/etc/origin/node/node-config.yaml": "nodeName: [a"}}.Machine(t).Kubelet()
+	k := Gather(t.Context(), hosttest.Host{Files: files{"/etc/origin/node/node-config.yaml": "nodeName: [a"}}.Machine(t))
 	require.Len(t, k.Unreadable, 1)
-	assert.ErrorContains(t, k.Unreadable[0], "/etc/origin/node/node-config.yaml: yaml: line 1")
+	assert.Contains(t, k.Unreadable[0].Text, "/etc/origin/node/node-config.yaml: yaml: line 1")
+}
+
+func TestAStoppedKubeletsEnvironmentIsItsUnits(t *testing.T) {
+	m := hosttest.Host{Files: map[string]string{
+		"/etc/systemd/system/origin-node.service": "[Service]\nEnvironmentFile=/etc/sysconfig/origin-node\nExecStart=/usr/local/bin/openshift-node\n",
+		"/etc/sysconfig/origin-node":              "HTTPS_PROXY='http://proxy.example.com:3128'\n",
+	}}.Machine(t)
+	assert.Equal(t, map[string]string{"HTTPS_PROXY": "http://proxy.example.com:3128"}, Environment(t.Context(), m, Gather(t.Context(), m)))
+}
+
+func TestSystemdIsBelievedOverTheFiles(t *testing.T) {
+	m := hosttest.Host{Hostname: "renamed", Files: files{
+		"/run/systemd/system/.keep":           "",
+		"/etc/systemd/system/kubelet.service": "[Service]\nEnvironment=\"A=--v=2 --node-ip=192.0.2.7\"\nExecStart=/usr/bin/kubelet --hostname-override=%H $A $B\n",
+		"/etc/default/kubelet":                "B=--port=10\n",
+	}}.Machine(t)
+	m.Run = func(context.Context, string, ...string) (string, error) {
+		return `ExecStart={ path=/usr/bin/kubelet ; argv[]=/usr/bin/kubelet --hostname-override=as-loaded $A $B ; ignore_errors=no ; pid=0 }
+Environment="A=--v=2 --node-ip=192.0.2.7"
+EnvironmentFiles=/etc/default/kubelet (ignore_errors=yes)
+Id=kubelet.service
+LoadState=loaded
+ActiveState=inactive
+UnitFileState=disabled
+
+Id=origin-node.service
+LoadState=not-found
+`, nil
+	}
+	k := Gather(t.Context(), m)
+	assert.Equal(t, host.Service{Name: "kubelet.service", State: "inactive", Boot: "disabled"}, k.Service)
+	assert.Equal(t, "as-loaded", k.Value("hostname-override"))
+	assert.Equal(t, "/etc/systemd/system/kubelet.service:2: --node-ip=192.0.2.7", k.Flags["node-ip"].String())
+	assert.Equal(t, 10, k.Port())
+}
+
+func TestAMaskedUnitKeepsItsSettings(t *testing.T) {
+	m := hosttest.Host{Files: files{
+		"/lib/systemd/system/kubelet.service": "[Service]\nExecStart=/usr/bin/kubelet --hostname-override=w1\n", "/etc/systemd/system/.keep": "",
+	}}.Machine(t)
+	assert.False(t, Gather(t.Context(), m).Service.Masked())
+	require.NoError(t, os.Symlink(os.DevNull, m.Path("/etc/systemd/system/kubelet.service")))
+	k := Gather(t.Context(), m)
+	assert.True(t, k.Service.Masked())
+	assert.Equal(t, "w1", k.Value("hostname-override"))
+}
+
+func TestAProcessInAPodIsNotTheKubelet(t *testing.T) {
+	const hostsOwn, nested = "42", "42\t1"
+	for name, c := range map[string]struct {
+		init, group, pids string
+		counts            bool
+	}{
+		"the unit's process":                  {"/init.scope", "/system.slice/kubelet.service", hostsOwn, true},
+		"a container with the host's PIDs":    {"/init.scope", "/docker/0123", hostsOwn, true},
+		"the unit's container, with its own":  {"/init.scope", "/system.slice/kubelet.service/payload", nested, true},
+		"a host that itself runs in a pod":    {"/kubepods/pod1/init.scope", "/kubepods/pod1/system.slice/kubelet.service", hostsOwn, true},
+		"a pod on that host":                  {"/kubepods/pod1/init.scope", "/kubepods/pod1/kubepods/pod2/0123", hostsOwn, false},
+		"a hostNetwork pod":                   {"/init.scope", "/kubepods/besteffort/pod1/0123", nested, false},
+		"a hostNetwork and hostPID pod":       {"/init.scope", "/kubepods.slice/kubepods-pod1.slice/crio-0123.scope", hostsOwn, false},
+		"the same, without QoS groups":        {"/init.scope", "/k8s.io/0123", hostsOwn, false},
+		"a pod whose group imitates the unit": {"/init.scope", "/kubepods/pod1/0123/system.slice/kubelet.service", nested, false},
+		"any container with its own PIDs":     {"/init.scope", "/docker/0123", nested, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := hosttest.Host{Files: files{
+				"/etc/systemd/system/kubelet.service": "[Service]\nExecStart=/usr/bin/kubelet\n",
+				"/proc/1/cgroup":                      "0::" + c.init + "\n", "/proc/42/cgroup": "0::" + c.group + "\n",
+			}}.Machine(t)
+			hosttest.Start(t, m, 42, "kubelet", "--hostname-override=chosen")
+			hosttest.Write(t, m, "/proc/42/status", "Uid:\t0\nNSpid:\t"+c.pids+"\n")
+			k := Gather(t.Context(), m)
+			assert.Equal(t, c.counts, k.Running())
+			assert.Equal(t, c.counts, k.Value("hostname-override") == "chosen")
+		})
+	}
+}
+
+func TestFactsSurviveJSONAndHoldNoOtherFlag(t *testing.T) {
+	m := hosttest.Host{Files: files{"/k.yaml": "port: [\n"}}.Machine(t)
+	hosttest.Start(t, m, 42, "kubelet", "--config=/k.yaml", "--manifest-url-header=Authorization:hunter2")
+	k := Gather(t.Context(), m)
+	text, err := json.Marshal(k)
+	require.NoError(t, err)
+	assert.NotContains(t, string(text), "hunter2")
+	var again Facts
+	require.NoError(t, json.Unmarshal(text, &again))
+	assert.Equal(t, k, again)
+	assert.Len(t, again.Unreadable, 1)
 }

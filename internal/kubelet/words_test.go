@@ -1,4 +1,4 @@
-package host
+package kubelet
 
 import (
 	"strings"
@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func FuzzUnitWordsPointAtRealLines(f *testing.F) {
+func FuzzEnvironmentWordsPointAtRealLines(f *testing.F) {
 	f.Add("A=\"--a=b \\\n--c d\"\n#x\nExecStart=/k $A --e=${A}\n")
 	f.Add("A=\"unclosed\nB='\\")
 	f.Fuzz(func(t *testing.T, text string) {

@@ -1,0 +1,44 @@
+package host
+
+import (
+	"errors"
+	"io/fs"
+
+	"nodejoin/internal/logtext"
+)
+
+// Cause is the reason for a Failure, where a judge tells it from others.
+type Cause string
+
+// Denied is the failure of a user who is not root, and Missing that of a file that does not exist.
+const (
+	Denied  Cause = "denied"
+	Missing Cause = "missing"
+)
+
+// Failure is an error as plain data, with no secret that logtext knows. The zero value stands for no error.
+type Failure struct {
+	Text  string `json:"text"`
+	Cause Cause  `json:"cause,omitempty"`
+}
+
+// FailureOf describes an error, which may be nil.
+func FailureOf(err error) Failure {
+	const width = 400
+	if err == nil {
+		return Failure{}
+	}
+	f := Failure{Text: logtext.Quote(err.Error(), width)}
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		f.Cause = Denied
+	case errors.Is(err, fs.ErrNotExist):
+		f.Cause = Missing
+	}
+	return f
+}
+
+// Failed reports whether there was an error.
+func (f Failure) Failed() bool { return f != Failure{} }
+
+func (f Failure) String() string { return f.Text }

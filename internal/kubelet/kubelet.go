@@ -1,0 +1,201 @@
+// Package kubelet reads a host's kubelet: its process, unit, settings and log. It judges nothing.
+package kubelet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"nodejoin/internal/host"
+	"nodejoin/internal/pki"
+)
+
+const (
+	// HostnameOverrideFile is where OpenShift 3.10's upgrade pins a node's name.
+	HostnameOverrideFile = "/etc/sysconfig/KUBELET_HOSTNAME_OVERRIDE"
+	defaultPort          = 10250
+)
+
+// keptFlags are the settings that something reads. No other is kept, since a command line can hold a secret.
+var keptFlags = []string{
+	"address", "bootstrap-kubeconfig", "cert-dir", "cgroup-driver", "client-ca-file", "cloud-config", "cloud-provider", "cluster-dns",
+	"cluster-domain", "cni-bin-dir", "cni-conf-dir", "config", "container-runtime", "container-runtime-endpoint", "docker-endpoint",
+	"enable-server", "fail-swap-on", "feature-gates", "healthz-port", "hostname-override", "image-credential-provider-bin-dir",
+	"image-credential-provider-config", "kubeconfig", "network-plugin", "node-ip", "pod-manifest-path", "port", "resolv-conf",
+	"root-dir", "rotate-certificates", "rotate-server-certificates", "tls-cert-file", "tls-private-key-file",
+}
+
+// Facts are what a host's kubelet runs with or, if none is running, what it would start with.
+type Facts struct {
+	// PID is 0 if no kubelet is running.
+	PID int `json:"pid,omitempty"`
+	// Started is zero if it is not known.
+	Started time.Time `json:"started,omitzero"`
+	// Service has no name if no systemd unit is installed.
+	Service host.Service `json:"service,omitzero"`
+	// Program is the first word of the unit's command, which may be a wrapper.
+	Program host.Setting `json:"program,omitzero"`
+	// OpenShift3 means that the settings come from a node-config.
+	OpenShift3 bool `json:"openshift3,omitempty"`
+	// Flags are read through Flag.
+	Flags map[string]host.Setting `json:"flags,omitempty"`
+	// Unreadable has an entry for each file that may have settings but could not be read.
+	Unreadable []host.Failure `json:"unreadable,omitempty"`
+}
+
+// Flag looks up a setting by the name of its flag, without dashes, even if it was made in a
+// configuration file: "rotate-server-certificates" finds serverTLSBootstrap. An empty value is not set.
+// It panics for a name that is not in keptFlags, which would otherwise always seem unset.
+func (k Facts) Flag(name string) (host.Setting, bool) {
+	if !slices.Contains(keptFlags, name) {
+		panic(fmt.Sprintf("the kubelet's flag %q is not in keptFlags", name))
+	}
+	s := k.Flags[name]
+	return s, s.Value != ""
+}
+
+// Value is the value of Flag.
+func (k Facts) Value(name string) string {
+	s, _ := k.Flag(name)
+	return s.Value
+}
+
+// Running reports whether a kubelet is running.
+func (k Facts) Running() bool { return k.PID != 0 }
+
+// Installed reports whether a kubelet is running or has a unit.
+func (k Facts) Installed() bool { return k.Running() || k.Service.Name != "" }
+
+// Unit is the name to give to systemctl.
+func (k Facts) Unit() string { return cmp.Or(k.Service.Short(), "kubelet") }
+
+// Port is the port of the kubelet's own server.
+func (k Facts) Port() int {
+	port, _ := strconv.Atoi(k.Value("port"))
+	return cmp.Or(port, defaultPort)
+}
+
+// Certificates is the folder in which the kubelet keeps its certificates and keys.
+func (k Facts) Certificates() pki.Folder {
+	return cmp.Or(pki.Folder(k.Value("cert-dir")), pki.DefaultFolder)
+}
+
+type flagSet map[string]host.Setting
+
+// fillFrom adds settings of lower precedence.
+func (f flagSet) fillFrom(lower flagSet) {
+	for name, s := range lower {
+		if f[name].Value == "" {
+			f[name] = s
+		}
+	}
+}
+
+// parseFlags lets the last of a repeated flag win, as the kubelet does.
+func parseFlags(words []word) flagSet {
+	flags := flagSet{}
+	for i, w := range words {
+		if !strings.HasPrefix(w.text, "--") {
+			continue
+		}
+		key, value, joined := strings.Cut(w.text, "=")
+		if !joined {
+			value = "true"
+			if i+1 < len(words) && !strings.HasPrefix(words[i+1].text, "-") {
+				value = words[i+1].text
+			}
+		}
+		flags[strings.ReplaceAll(key[2:], "_", "-")] = host.Setting{Value: strings.TrimSpace(value), Key: key, File: w.file, Line: w.line}
+	}
+	return flags
+}
+
+// reader notes the files that it cannot read, and carries on.
+type reader struct {
+	host.Machine
+	unreadable []host.Failure
+}
+
+func (r *reader) note(err error) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		r.unreadable = append(r.unreadable, host.FailureOf(err))
+	}
+}
+
+func (r *reader) read(name string) string {
+	text, err := r.ReadText(name)
+	r.note(err)
+	return text
+}
+
+// Gather reads the kubelet's process, unit and settings. A command line beats a configuration file.
+func Gather(ctx context.Context, m host.Machine) Facts {
+	r := &reader{Machine: m}
+	service := r.service(ctx)
+	k := Facts{Service: service.Service}
+	command := service.command()
+	if len(command) > 0 {
+		k.Program = host.Setting{Value: command[0].text, Key: "ExecStart", File: command[0].file, Line: command[0].line}
+	}
+	if pid, running := r.process(service); pid != 0 {
+		k.PID, k.Started, command = pid, r.startTime(pid), running
+	}
+	guessed := len(command) == 0
+	if guessed {
+		command = r.looseEnvironment()
+	}
+	flags := parseFlags(command)
+
+	config := flags["config"].Value
+	switch {
+	case !guessed && isPlainKubelet(command, k.Service.Name):
+		flags.fillFrom(r.kubeletConfig(config, flags["config-dir"].Value))
+	case guessed && config == "":
+		k.OpenShift3 = r.openShift3(flags, "")
+		flags.fillFrom(r.kubeletConfig("/var/lib/kubelet/config.yaml", ""))
+	default:
+		if k.OpenShift3 = r.openShift3(flags, config); !k.OpenShift3 {
+			flags.fillFrom(r.kubeletConfig(config, flags["config-dir"].Value))
+		}
+	}
+	maps.DeleteFunc(flags, func(name string, s host.Setting) bool { return s.Value == "" || !slices.Contains(keptFlags, name) })
+	if len(flags) > 0 {
+		k.Flags = flags
+	}
+	k.Unreadable = r.unreadable
+	return k
+}
+
+// isPlainKubelet tells a kubelet that ignores whatever an earlier OpenShift 3 left behind.
+func isPlainKubelet(command []word, unit string) bool {
+	return unit == "kubelet.service" || strings.HasSuffix("/"+command[0].text, "/kubelet")
+}
+
+// PinnedName reads HostnameOverrideFile. Without that file, the value is empty.
+func PinnedName(m host.Machine) (host.Setting, error) {
+	text, err := m.ReadText(HostnameOverrideFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return host.Setting{Value: strings.TrimSpace(text), File: HostnameOverrideFile}, err
+}
+
+// PendingKeys returns the pki.KeyID of each client key on disk that an old kubelet would put in its next request.
+// A current kubelet keeps that key in memory, so a request with another key is not thereby a stranger's.
+func PendingKeys(m host.Machine, k Facts) []string {
+	var ids []string
+	for _, file := range k.Certificates().ClientKeys() {
+		text, _ := m.ReadText(file)
+		if key, err := pki.ParseKey([]byte(text)); err == nil && !slices.Contains(ids, pki.KeyID(key.Public())) {
+			ids = append(ids, pki.KeyID(key.Public()))
+		}
+	}
+	return ids
+}

@@ -1,0 +1,165 @@
+package kubelet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"nodejoin/internal/host"
+	"nodejoin/internal/logtext"
+)
+
+const (
+	// A kubelet that cannot reach the API writes hundreds of lines a minute, and a fatal one may dump every stack.
+	logBytes       = 1 << 20
+	logLines       = "3000"
+	journalTimeout = 5 * time.Second
+	quoteWidth     = 400
+)
+
+// Log is what matters in the kubelet's log, with no secret that logtext knows.
+type Log struct {
+	// Source is the file, or the unit in the journal. It is empty if no log was found.
+	Source string `json:"source,omitempty"`
+	// Failure says why a log that exists could not be read.
+	Failure host.Failure `json:"failure,omitzero"`
+	// Fatal is why the last run that has ended gave up. It is empty if that run gave no reason.
+	Fatal string `json:"fatal,omitempty"`
+	// FatalAt is zero for a line that has no time.
+	FatalAt time.Time `json:"fatal_at,omitzero"`
+	// Registered is the name that the running kubelet last tried to register, which a later change of hostname does not alter.
+	Registered string `json:"registered,omitempty"`
+	// Repeated are the errors that the running kubelet keeps logging, the most frequent first.
+	Repeated []Repeat `json:"repeated,omitempty"`
+	// Pods holds the running kubelet's complaints about pods and their manifests, oldest first, if they were asked for.
+	Pods []logtext.Entry `json:"pods,omitempty"`
+}
+
+// ReadLog reads the end of the kubelet's log, and fills in Log.Pods if pods is set.
+func ReadLog(ctx context.Context, m host.Machine, k Facts, pods bool) Log {
+	log, lines := tail(ctx, m, k)
+	now := time.Now()
+	// current holds the lines of the running kubelet, newest first.
+	var current []logtext.Entry
+	// lastRun is the PID of the last run that has ended. What came before it is history.
+	lastRun := 0
+	for _, line := range slices.Backward(lines) {
+		e := logtext.Parse(line, now)
+		// PIDs come round again, above all after a reboot.
+		if k.Running() && e.PID == k.PID && lastRun == 0 && e.Time.After(k.Started.Add(-2*time.Second)) {
+			current = append(current, e)
+			continue
+		}
+		if lastRun != 0 && e.PID != lastRun && (e.PID != 0 || e.Fatal()) {
+			break
+		}
+		if e.Fatal() {
+			log.Fatal, log.FatalAt = logtext.Quote(e.Reason(), quoteWidth), e.Time.UTC()
+			break
+		}
+		if e.PID != 0 {
+			lastRun = e.PID
+		}
+	}
+	log.Registered, log.Repeated = registeredName(current), repeats(current, now)
+	if pods {
+		log.Pods = podComplaints(current)
+	}
+	return log
+}
+
+// tail tries the journal, then the kubelet's own file, then syslog's. The lines are oldest first, without syslog's prefix.
+func tail(ctx context.Context, m host.Machine, k Facts) (log Log, lines []string) {
+	const ownFile = "/var/log/kubelet.log"
+	ctx, cancel := context.WithTimeout(ctx, journalTimeout)
+	defer cancel()
+	unit := cmp.Or(k.Service.Name, unitNames[0])
+	out, err := m.Run(ctx, "journalctl", "--unit="+unit, "--lines="+logLines, "--output=cat", "--no-pager", "--quiet")
+	if out = strings.TrimSpace(out); err == nil && out != "" {
+		return Log{Source: unit}, strings.Split(out, "\n")
+	}
+	for _, file := range []string{ownFile, "/var/log/messages", "/var/log/syslog"} {
+		lines, err := m.Tail(file, logBytes)
+		if file != ownFile {
+			lines = kubeletsOwn(lines)
+		}
+		if len(lines) > 0 {
+			return Log{Source: file}, lines
+		}
+		if !log.Failure.Failed() && !errors.Is(err, fs.ErrNotExist) {
+			log.Failure = host.FailureOf(err)
+		}
+	}
+	return log, nil
+}
+
+// kubeletsOwn picks the kubelet's lines out of syslog, by their tag.
+func kubeletsOwn(lines []string) []string {
+	var own []string
+	for _, line := range lines {
+		prefix, text, _ := strings.Cut(line, ": ")
+		tag, _, _ := strings.Cut(prefix[strings.LastIndexByte(prefix, ' ')+1:], "[")
+		if tag == "hyperkube" || slices.Contains(unitNames, tag+".service") {
+			own = append(own, text)
+		}
+	}
+	return own
+}
+
+func registeredName(newestFirst []logtext.Entry) string {
+	for _, e := range newestFirst {
+		if _, rest, found := strings.Cut(e.Text, "Attempting to register node"); found {
+			return logtext.Quote(strings.Trim(strings.TrimPrefix(rest, `" node=`), `" `), quoteWidth)
+		}
+	}
+	return ""
+}
+
+// podComplaints keeps the newest of each line that is logged again and again.
+func podComplaints(newestFirst []logtext.Entry) []logtext.Entry {
+	const most, width = 60, 4000
+	var kept []logtext.Entry
+	seen := map[string]bool{}
+	for _, e := range newestFirst {
+		aboutPod := slices.ContainsFunc([]string{"Error syncing pod", "mirror pod", "process"}, func(p string) bool { return strings.Contains(e.Text, p) })
+		if aboutPod && e.Level != 'I' && !seen[e.Text] && len(kept) < most {
+			seen[e.Text] = true
+			kept = append(kept, logtext.Entry{Level: e.Level, Time: e.Time.UTC(), Text: logtext.Quote(e.Text, width)})
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+// Last returns the newest of Pods that holds all the phrases.
+func (l Log) Last(phrases ...string) (logtext.Entry, bool) {
+	for _, e := range slices.Backward(l.Pods) {
+		if !slices.ContainsFunc(phrases, func(p string) bool { return !strings.Contains(e.Text, p) }) {
+			return e, true
+		}
+	}
+	return logtext.Entry{}, false
+}
+
+// Command shows the end of the log.
+func (l Log) Command() []string {
+	if strings.HasPrefix(l.Source, "/") {
+		return []string{"tail", "-n", "100", l.Source}
+	}
+	return []string{"journalctl", "--no-pager", "-n", "100", "-u", cmp.Or(l.Source, unitNames[0])}
+}
+
+// Where names the log in a sentence.
+func (l Log) Where() string {
+	switch {
+	case l.Source == "":
+		return "the kubelet's log"
+	case strings.HasPrefix(l.Source, "/"):
+		return l.Source
+	}
+	return "the journal of " + l.Source
+}
