@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"go/ast"
+	"go/types"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,7 +23,7 @@ import (
 const releasedNames = "testdata/released.txt"
 
 func TestEveryReleasedNameIsStillThere(t *testing.T) {
-	current := slices.Concat(moduleNames(t), playbookNames(t))
+	current := slices.Concat(moduleNames(t), playbookNames(t), goNames(t))
 	for _, kind := range finding.Catalog() {
 		current = append(current, "finding "+kind.ID)
 	}
@@ -43,7 +45,7 @@ func without(names, others []string) []string {
 
 // entry is an option or a result, as a module's stub describes it.
 type entry struct {
-	Description                   any
+	Description, Default          any
 	Type                          string
 	Aliases, Choices              []string
 	Options, Suboptions, Contains map[string]entry
@@ -60,6 +62,9 @@ func moduleNames(t *testing.T) []string {
 			path := parent + "." + key
 			for _, choice := range e.Choices {
 				names = append(names, "choice "+path+" "+choice)
+			}
+			if e.Default != nil {
+				names = append(names, fmt.Sprintf("default %s %v", path, e.Default))
 			}
 			if strings.Contains(fmt.Sprint(e.Description), "Can be set in C("+defaultSettingsFile) {
 				names = append(names, "setting "+path)
@@ -83,6 +88,59 @@ func moduleNames(t *testing.T) []string {
 		add("result", m.Name, module.Contains)
 	}
 	return names
+}
+
+// goNames returns what pkg/ansible exports, each with its type.
+func goNames(t *testing.T) []string {
+	var names []string
+	add := func(owner string, name *ast.Ident, kind string) {
+		if name.IsExported() {
+			names = append(names, strings.TrimSpace("go "+owner+name.Name+" "+kind))
+		}
+	}
+	for _, file := range parseSources(t, "../pkg/ansible") {
+		ast.Inspect(file, func(node ast.Node) bool {
+			switch n := node.(type) {
+			case *ast.FuncDecl:
+				if n.Recv == nil {
+					add("", n.Name, signature(n.Type))
+				} else if owner := strings.TrimPrefix(types.ExprString(n.Recv.List[0].Type), "*"); ast.IsExported(owner) {
+					add(owner+".", n.Name, signature(n.Type))
+				}
+				return false
+			case *ast.ValueSpec:
+				for _, name := range n.Names {
+					add("", name, "")
+				}
+			case *ast.TypeSpec:
+				s, isStruct := n.Type.(*ast.StructType)
+				if !isStruct || !n.Name.IsExported() {
+					add("", n.Name, types.ExprString(n.Type))
+					return false
+				}
+				add("", n.Name, "struct")
+				for _, field := range s.Fields.List {
+					for _, name := range field.Names {
+						add(n.Name.Name+".", name, types.ExprString(field.Type))
+					}
+				}
+			}
+			return true
+		})
+	}
+	return names
+}
+
+// signature leaves out the parameters' names, which callers do not see.
+func signature(f *ast.FuncType) string {
+	list := func(fields *ast.FieldList) string {
+		var all []string
+		for i := 0; fields != nil && i < len(fields.List); i++ {
+			all = append(all, slices.Repeat([]string{types.ExprString(fields.List[i].Type)}, max(1, len(fields.List[i].Names)))...)
+		}
+		return "(" + strings.Join(all, ", ") + ")"
+	}
+	return "func" + list(f.Params) + " " + list(f.Results)
 }
 
 func playbookNames(t *testing.T) []string {

@@ -110,9 +110,11 @@ func TestBareBinaryEndsWithAnsible(t *testing.T) {
 		p.await(t, generous/6, trace, "ended %s.\n", inventory)
 
 		// Over ssh, a worker that has lost its parent keeps the session open, so nothing on the host can tell.
-		local := lab.Inventory{Hosts: inventory.Hosts[:1]}
-		local.Hosts[0].Name = "killed"
-		p = startPlaying(t, ansible, local, waitingTask)
+		// A test host cannot see the controller's processes, so this one is the controller itself.
+		local := lab.Inventory{Hosts: []lab.InventoryHost{{Name: "killed", Vars: map[string]any{"ansible_connection": "local"}}}}
+		file := filepath.Join(t.TempDir(), "trace")
+		trace = func() string { text, _ := os.ReadFile(file); return string(text) }
+		p = startPlaying(t, ansible, local, strings.Replace(waitingTask, "/etc/trace", file, 1))
 		p.await(t, generous, trace, "started %s.\n", local)
 		t.Cleanup(func() { _ = syscall.Kill(-p.pid, syscall.SIGKILL) })
 		require.NoError(t, syscall.Kill(p.pid, syscall.SIGKILL))
