@@ -73,7 +73,7 @@ func (f Finding) withFix() Finding {
 
 func sentences(steps []Step) string {
 	var all []string
-	for _, s := range Distinct(steps) {
+	for _, s := range steps {
 		sentence := s.Reason
 		if len(s.Argv) > 0 {
 			if place := s.Place(); place != "" {
@@ -98,20 +98,6 @@ func (s Step) Place() string {
 	default:
 		return ""
 	}
-}
-
-// Distinct leaves out the steps that repeat an earlier one on another affected host.
-func Distinct(steps []Step) []Step {
-	var distinct []Step
-	for _, s := range steps {
-		if !slices.ContainsFunc(distinct, func(earlier Step) bool {
-			return s.Where == Affected && earlier.Where == Affected && earlier.Host != s.Host &&
-				earlier.Reason == s.Reason && slices.Equal(earlier.Argv, s.Argv)
-		}) {
-			distinct = append(distinct, s)
-		}
-	}
-	return distinct
 }
 
 // Placed returns the finding with a host in each step that has none.

@@ -1,0 +1,125 @@
+package finding
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// incidental names the arguments that differ from host to host even when the fault is the same. So does any time.
+var incidental = []string{"age", "count", "pid", "request", "restarts"}
+
+// Shared merges the findings of many hosts that are the same but for each host's own names and addresses.
+// The zero value is empty.
+type Shared struct {
+	groups [][]Finding
+	index  map[string]int
+}
+
+// Add takes a finding of one host. The aliases are the other names and addresses that stand for that host.
+func (s *Shared) Add(f Finding, host string, aliases ...string) {
+	key := f.identity(append([]string{host}, aliases...))
+	i, seen := s.index[key]
+	if !seen {
+		if s.index == nil {
+			s.index = map[string]int{}
+		}
+		i = len(s.groups)
+		s.index[key], s.groups = i, append(s.groups, nil)
+	}
+	if group := s.groups[i]; len(group) == 0 || group[len(group)-1].Hosts[0] != host {
+		f.Hosts = []string{host}
+		s.groups[i] = append(group, f.Placed(host, ""))
+	}
+}
+
+// Findings returns one finding for each fault. Its text is the first host's, and its remedy has every host's steps.
+func (s *Shared) Findings() []Finding {
+	var all []Finding
+	for _, group := range s.groups {
+		merged := group[0]
+		merged.Remedy = interleave(group, func(f Finding) []Step { return f.Remedy })
+		if len(merged.Alternative) > 0 {
+			merged.Alternative = interleave(group, func(f Finding) []Step { return f.Alternative })
+		}
+		varies := false
+		for _, f := range group[1:] {
+			merged.Hosts = append(merged.Hosts, f.Hosts[0])
+			varies = varies || f.Summary != merged.Summary || f.Fix != merged.Fix
+		}
+		if varies {
+			note := fmt.Sprintf("shown for %s; each of the others has its own name and address here", merged.Hosts[0])
+			merged.Evidence = append(slices.Clone(merged.Evidence), note)
+		}
+		all = append(all, merged)
+	}
+	return all
+}
+
+// interleave lists every host's first step, then every host's second, and leaves out exact repeats.
+func interleave(group []Finding, stepsOf func(Finding) []Step) []Step {
+	steps := []Step{}
+	for i := 0; slices.ContainsFunc(group, func(f Finding) bool { return i < len(stepsOf(f)) }); i++ {
+		seen := map[string]bool{}
+		for _, f := range group {
+			if own := stepsOf(f); i < len(own) {
+				if key := fmt.Sprintf("%q", own[i]); !seen[key] {
+					seen[key], steps = true, append(steps, own[i])
+				}
+			}
+		}
+	}
+	return steps
+}
+
+// identity is equal for two hosts' findings if they are one fault.
+func (f Finding) identity(aliases []string) string {
+	own := map[string]bool{}
+	for _, alias := range aliases {
+		alias = strings.ToLower(alias)
+		own[alias] = true
+		if _, err := netip.ParseAddr(alias); err != nil {
+			label, _, _ := strings.Cut(alias, ".")
+			own[label] = true
+		}
+	}
+	key := []string{f.ID, string(f.Severity), f.Template}
+	// A finding that a user's playbook wrote has only its sentence.
+	if f.Template == "" {
+		key = append(key, f.Summary)
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Args)) {
+		value := fmt.Sprint(f.Args[name])
+		if _, err := time.Parse(time.RFC3339, value); err != nil && !slices.Contains(incidental, strings.TrimRight(name, "_0123456789")) {
+			key = append(key, withoutOwn(value, own))
+		}
+	}
+	return strings.Join(key, "\x00")
+}
+
+// withoutOwn puts a mark in place of each of a host's own names and addresses in a value.
+func withoutOwn(value string, own map[string]bool) string {
+	words := strings.FieldsFunc(strings.ToLower(value), func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_.:", r)
+	})
+	for i, word := range words {
+		word = strings.TrimRight(word, ".:")
+		parts := []string{word}
+		if !own[word] {
+			parts = strings.Split(word, ":")
+		}
+		for j, part := range parts {
+			if label, domain, _ := strings.Cut(part, "."); own[part] {
+				parts[j] = "@"
+			} else if own[label] {
+				parts[j] = "@." + domain
+			}
+		}
+		words[i] = strings.Join(parts, ":")
+	}
+	return strings.Join(words, " ")
+}

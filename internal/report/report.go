@@ -1,0 +1,200 @@
+// Package report lays findings out for people: a table of hosts, then each root cause once, then a count.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"nodejoin/internal/finding"
+)
+
+// A report stays short whatever the size of the cluster. The findings and rows themselves are all returned as data.
+const (
+	shownPerID = 3
+	shownRows  = 30
+)
+
+// Tone says which of Ansible's colours a line takes.
+type Tone int
+
+const (
+	Plain Tone = iota
+	Good
+	Warning
+	Bad
+)
+
+// Line is one line of a report.
+type Line struct {
+	Tone Tone
+	Text string
+}
+
+// StatusOK is the status of a host that has no finding.
+const StatusOK = "ok"
+
+// Row is one host's line in the table.
+type Row struct {
+	Host     string   `json:"host"`
+	Roles    []string `json:"roles"`
+	Platform string   `json:"platform"`
+	NodeName string   `json:"node_name"`
+	Address  string   `json:"address"`
+	// Status is StatusOK, or the worst severity among Findings, which holds ids.
+	Status   string   `json:"status"`
+	Findings []string `json:"findings"`
+	// Failed says whether the playbook fails this host.
+	Failed bool `json:"failed"`
+}
+
+// Mark gives each row its share of the findings, which must be ranked.
+func Mark(rows []Row, findings []finding.Finding, fails func(finding.Finding) bool) {
+	byHost := map[string]*Row{}
+	for i := range rows {
+		rows[i].Status, rows[i].Findings = StatusOK, []string{}
+		byHost[rows[i].Host] = &rows[i]
+	}
+	for _, f := range findings {
+		for _, host := range f.Hosts {
+			row := byHost[host]
+			if row == nil {
+				continue
+			}
+			if row.Failed = row.Failed || fails(f); row.Status == StatusOK {
+				row.Status = string(f.Severity)
+			}
+			if !slices.Contains(row.Findings, f.ID) {
+				row.Findings = append(row.Findings, f.ID)
+			}
+		}
+	}
+}
+
+// Whole is the report. Each of the notes is a sentence that goes before the count.
+func Whole(rows []Row, findings []finding.Finding, notes ...string) []Line {
+	lines := append(hostTable(rows), Line{})
+	lines = append(lines, Findings(findings)...)
+	for _, note := range notes {
+		lines = append(lines, wrap(Plain, "", "", note)...)
+	}
+	return append(lines, count(rows, findings))
+}
+
+// Findings gives a block for each finding, and an empty line after it.
+func Findings(findings []finding.Finding) []Line {
+	type class struct {
+		id       string
+		severity finding.Severity
+	}
+	var lines []Line
+	byClass, seen := map[class][]finding.Finding{}, map[class]int{}
+	for _, f := range findings {
+		byClass[class{f.ID, f.Severity}] = append(byClass[class{f.ID, f.Severity}], f)
+	}
+	for _, f := range findings {
+		key := class{f.ID, f.Severity}
+		switch seen[key]++; {
+		case seen[key] <= shownPerID || len(byClass[key]) == shownPerID+1:
+			lines = append(append(lines, block(f)...), Line{})
+		case seen[key] == shownPerID+1:
+			rest := byClass[key][shownPerID:]
+			text := fmt.Sprintf("... and %d more of %s. Set nodejoin_report_file to get them all.", len(rest), f.ID)
+			lines = append(append(lines, wrap(toneOf(string(f.Severity)), "", "", text)...), Line{})
+		}
+	}
+	return lines
+}
+
+func toneOf(status string) Tone {
+	switch status {
+	case StatusOK:
+		return Good
+	case string(finding.Error):
+		return Bad
+	}
+	return Warning
+}
+
+func hostTable(rows []Row) []Line {
+	var rest []Row
+	if len(rows) > shownRows {
+		order := []string{string(finding.Error), string(finding.Warning), string(finding.Unknown), StatusOK}
+		rows = slices.SortedStableFunc(slices.Values(rows), func(a, b Row) int { return slices.Index(order, a.Status) - slices.Index(order, b.Status) })
+		rows, rest = rows[:shownRows], rows[shownRows:]
+	}
+	cells := [][]string{{"HOST", "ROLES", "NODE NAME", "ADDRESS", "RESULT"}}
+	for _, r := range rows {
+		result := r.Status
+		if len(r.Findings) > 0 {
+			result += ": " + r.Findings[0]
+		}
+		if len(r.Findings) > 1 {
+			result += fmt.Sprintf(" and %d more", len(r.Findings)-1)
+		}
+		cells = append(cells, []string{r.Host, strings.Join(r.Roles, ","), r.NodeName, r.Address, result})
+	}
+	lines := Table(cells)
+	for i, r := range rows {
+		lines[i+1].Tone = toneOf(r.Status)
+	}
+	if len(rest) > 0 {
+		total := len(rest)
+		healthy := len(slices.DeleteFunc(rest, func(r Row) bool { return r.Status != StatusOK }))
+		lines = append(lines, Line{Text: fmt.Sprintf("... and %s, %d of them ok", finding.Plural(total, "more host"), healthy)})
+	}
+	return lines
+}
+
+// Table lines up rows of cells, of which the first row is the heading. An empty cell shows a dash.
+func Table(cells [][]string) []Line {
+	widths := make([]int, len(cells[0]))
+	for _, row := range cells {
+		for i := range row {
+			row[i] = cmp.Or(finding.Printable(row[i]), "-")
+			widths[i] = max(widths[i], len([]rune(row[i])))
+		}
+	}
+	lines := make([]Line, len(cells))
+	for n, row := range cells {
+		for i, cell := range row {
+			lines[n].Text += fmt.Sprintf("%-*s  ", widths[i], cell)
+		}
+		lines[n].Text = strings.TrimRight(lines[n].Text, " ")
+	}
+	return lines
+}
+
+func count(rows []Row, findings []finding.Finding) Line {
+	failed, platform := 0, ""
+	for _, r := range rows {
+		if r.Failed {
+			failed++
+		}
+		if r.Platform != "auto" {
+			platform = cmp.Or(platform, r.Platform)
+		}
+	}
+	text := finding.Plural(len(rows), "host")
+	if platform != "" {
+		text += " for " + finding.Printable(platform)
+	}
+	line := Line{Good, fmt.Sprintf("%s: %s.", text, finding.Tally(findings))}
+	if len(findings) > 0 {
+		line.Tone = toneOf(string(findings[0].Severity))
+	}
+	if failed > 0 {
+		line.Text += fmt.Sprintf(" %s failed.", finding.Plural(failed, "host"))
+	}
+	return line
+}
+
+// Text is the lines without their tones.
+func Text(lines []Line) []string {
+	texts := make([]string, len(lines))
+	for i, line := range lines {
+		texts[i] = line.Text
+	}
+	return texts
+}
