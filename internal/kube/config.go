@@ -27,6 +27,8 @@ var adminKubeconfigs = []string{"/etc/origin/master/admin.kubeconfig", "/etc/kub
 type Options struct {
 	// Kubeconfig is a path, or several joined by colons. If it is empty, the usual places are tried.
 	Kubeconfig string
+	// Discovered says that the operator did not name Kubeconfig, so that checkPlugin applies. It also does in the usual places.
+	Discovered bool
 	Context    string
 	Host       string
 	APIKey     string
@@ -58,6 +60,9 @@ func (o Options) restConfig() (*rest.Config, string, error) {
 	cluster, user, err := o.selectContext(merged, len(paths) > 0)
 	if err == nil {
 		err = o.override(cluster, user)
+	}
+	if err == nil && (o.Discovered || o.Kubeconfig == "" && os.Getenv("KUBECONFIG") == "") {
+		err = checkPlugin(user, paths)
 	}
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", source, err)

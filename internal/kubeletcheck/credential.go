@@ -94,7 +94,7 @@ func (c *Checker) load(file string, proxyFor func(*url.URL) (*url.URL, error)) (
 	if file == "" || missing(c.Machine, file) {
 		return Credential{Path: file, Absent: file != ""}, nil
 	}
-	client, err := c.Connect(kube.Options{Kubeconfig: c.Machine.Path(file), ProxyFor: proxyFor})
+	client, err := c.Connect(kube.Options{Kubeconfig: c.Machine.Path(file), Discovered: true, ProxyFor: proxyFor})
 	if err != nil {
 		return Credential{Path: file, Failure: host.FailureOf(err)}, nil
 	}
