@@ -20,10 +20,14 @@ type Interface struct {
 	Addresses []netip.Prefix `json:"addresses,omitempty"`
 }
 
+// HoldsServices reports whether a service proxy in IPVS mode binds every Service's IP to this interface, on every node.
+// Those addresses are not the host's, even if something has brought the interface up.
+func (i Interface) HoldsServices() bool { return i.Name == "kube-ipvs0" || i.Name == "kube-dummy-if" }
+
 // Network is how a host is addressed.
 type Network struct {
 	Interfaces []Interface `json:"interfaces,omitempty"`
-	// Addresses are the global ones of interfaces that are up, with Default first.
+	// Addresses are the global ones of interfaces that are up, with Default first. No Service's IP is among them.
 	Addresses []netip.Addr `json:"addresses,omitempty"`
 	// Default is the address on the default route's interface, IPv4 before IPv6. Without such a route it is not valid.
 	Default netip.Addr `json:"default,omitzero"`
@@ -44,7 +48,7 @@ func (m Machine) Network() (Network, error) {
 	}
 	for _, nic := range interfaces {
 		for _, prefix := range nic.Addresses {
-			if addr := prefix.Addr(); nic.Up && addr.IsGlobalUnicast() && !slices.Contains(n.Addresses, addr) {
+			if addr := prefix.Addr(); nic.Up && !nic.HoldsServices() && addr.IsGlobalUnicast() && !slices.Contains(n.Addresses, addr) {
 				n.Addresses = append(n.Addresses, addr)
 			}
 		}

@@ -42,7 +42,8 @@ func TestAddressesAreGlobalAndStartWithTheDefaultRoutes(t *testing.T) {
 					nic("lo", true, "127.0.0.1/8", "::1/128"),
 					nic("eth0", true, "192.0.2.10/24", "169.254.0.5/16", "fe80::1/64", "2001:db8::10/64"),
 					nic("eth1", true, "203.0.113.5/24", "198.51.100.5/24"),
-					nic("down0", false, "10.96.0.1/32"),
+					nic("down0", false, "10.0.0.1/32"),
+					nic("kube-ipvs0", true, "10.96.0.1/32"),
 				}, nil
 			}
 			network, err := m.Network()

@@ -26,7 +26,7 @@ var (
 	})
 	dhcpDomain = finding.Define(finding.Kind{
 		ID: "cloud.dhcp_domain", Severity: finding.Warning,
-		Meaning: "The VPC's DHCP option set has no domain, several, or another region's, so hosts get names that differ from their nodes'.",
+		Meaning: "The VPC's DHCP option set has no domain, several, one that ends in a dot, or another region's, so hosts get names that differ from their nodes'.",
 	})
 	tokenRequired = finding.Define(finding.Kind{
 		ID: "cloud.imdsv2_only", Severity: finding.Warning,
@@ -94,7 +94,13 @@ func awsFindings(f Facts, name string) []finding.Finding {
 			name, cmp.Or(i.APIFailure.Text, "the EC2 API gave an empty PrivateDnsName")).Showing(quoted, "region: "+i.Region).
 			FixedBy(finding.Do("Give the task AWS credentials that allow ec2:DescribeInstances, which the kubelet needs too")))
 	}
-	if fault := domainFault(i); fault != "" {
+	if dotted := cmp.Or(endsInDot(i.Name), endsInDot(i.Hostname)); dotted != "" {
+		_, domain, _ := strings.Cut(strings.TrimSuffix(dotted, "."), ".")
+		found = append(found, dhcpDomain.Found(name,
+			"The VPC's DHCP option set has a domain that ends in a dot. Kubernetes rejects a name such as {dotted:q}, so the kubelet must get {name:q}.",
+			dotted, name).Showing(quoted, "kernel hostname: "+f.Hostname).
+			FixedBy(finding.Do("Set the option set's domain name to {domain}, with no dot at its end", domain)))
+	} else if fault := domainFault(i); fault != "" {
 		found = append(found, dhcpDomain.Found(name,
 			"The VPC's DHCP option set has {fault}, so the host may not be called {name:q} as its node is.", fault, name).
 			Showing(quoted, "kernel hostname: "+f.Hostname).FixedBy(finding.Do("Set the option set's domain name to {domain}", regionalDomain(i.Region))))
@@ -106,6 +112,14 @@ func awsFindings(f Facts, name string) []finding.Finding {
 			FixedBy(finding.Do("For such a kubelet, make tokens optional").On(finding.Controller).Run(metadataOptions(i.ID, "--http-tokens", "optional")...)))
 	}
 	return found
+}
+
+// endsInDot returns the name if it does, and otherwise "".
+func endsInDot(name string) string {
+	if strings.HasSuffix(name, ".") {
+		return name
+	}
+	return ""
 }
 
 // domainFault passes one custom domain, which is a fair choice.

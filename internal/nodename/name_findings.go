@@ -68,7 +68,7 @@ func nameFindings(f Facts, name, source string) []finding.Finding {
 	if isLocalhost(name) {
 		found = append(found, localhost.Found(name, "The kubelet will register as {name:q}.", name).Showing(origin...).FixedBy(f.rename("")...))
 	}
-	if short := normal(f.Hostname); ignoresOverride(provider) && short != normal(name) && short != firstLabel(name) {
+	if short := strings.TrimSuffix(normal(f.Hostname), "."); ignoresOverride(provider) && short != normal(name) && short != firstLabel(name) {
 		found = append(found, hostnameDiffers.Found(name,
 			"With the {provider} provider the kubelet registers as {name:q}, not as its hostname {hostname:q}.", provider, name, f.Hostname).
 			Showing(origin[0], source+": "+name).FixedBy(finding.Do("Refer to the node as {name:q}", name)).

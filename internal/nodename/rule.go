@@ -102,7 +102,7 @@ func (f Facts) derivedName() string {
 func (f Facts) name() (name, source string) {
 	switch provider := f.NamingProvider(); {
 	case provider == cloud.AWS && f.Instance.Name != "":
-		return f.Instance.Name, "EC2 PrivateDnsName"
+		return strings.TrimSuffix(f.Instance.Name, "."), "EC2 PrivateDnsName"
 	case provider == cloud.AWS && f.derivedName() != "":
 		return f.derivedName(), "derived from EC2 metadata"
 	case provider == cloud.OpenStack && f.Instance.Name != "":
@@ -157,7 +157,7 @@ func (f Facts) addresses() []string {
 		if err == nil && !ip.IsGlobalUnicast() {
 			continue
 		}
-		if name = normal(name); Valid(name) && !isLocalhost(name) && !slices.Contains(addresses, name) {
+		if name = strings.TrimSuffix(normal(name), "."); Valid(name) && !isLocalhost(name) && !slices.Contains(addresses, name) {
 			addresses = append(addresses, name)
 		}
 	}

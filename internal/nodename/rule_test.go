@@ -72,6 +72,13 @@ func TestNamingRule(t *testing.T) {
 			onAWS(regional+"example.com", cloud.Instance{Name: regional, Hostname: regional, ExtraDomains: []string{"example.com"}}),
 			regional, "warning:name.hostname_differs warning:cloud.dhcp_domain", "several domains",
 		},
+		"aws, a domain with a dot at its end": {
+			onAWS(regional, cloud.Instance{Name: regional, Hostname: "ip-192-0-2-11.example.com."}), regional, "warning:cloud.dhcp_domain", "ends in a dot",
+		},
+		"aws, the API gives that dot too": {
+			onAWS("ip-1", cloud.Instance{Name: "ip-1.example.com.", Hostname: "ip-1.example.com."}),
+			"ip-1.example.com", "warning:cloud.dhcp_domain", `the kubelet must get "ip-1.example.com"`,
+		},
 		"aws, no domain": {
 			onAWS("ip-192-0-2-11", cloud.Instance{Name: regional, Hostname: "ip-192-0-2-11"}), regional, "warning:cloud.dhcp_domain", "no domain",
 		},

@@ -8,6 +8,7 @@ import (
 
 	"nodejoin/internal/cloud"
 	"nodejoin/internal/host"
+	"nodejoin/internal/nodename"
 )
 
 // Path is the stored file.
@@ -108,7 +109,7 @@ func activeProvider(stored dict, c Call, warn *warnings) string {
 	if provider == "" && c.oldCaller() {
 		provider = kind
 	}
-	if provider == "" {
+	if provider == "" && c.Provider != "none" && c.Provider != nodename.External {
 		provider = c.Provider
 	}
 	if kind != "" && kind != provider {

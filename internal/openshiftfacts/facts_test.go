@@ -171,6 +171,8 @@ func TestProviderChoice(t *testing.T) {
 		"old caller, setting":          {`{"node": {}}`, Call{Provider: "aws", UseInstanceRole: true}, fromAPI, "ip-1.corp.test", ""},
 		"new caller, kind":             {onlyKind, Call{SystemFacts: notEC2}, "node1", "node1.example.com", "still has cloudprovider.kind"},
 		"firmware that names no cloud": {current, Call{SystemFacts: notEC2, UseInstanceRole: true}, fromAPI, "node1.example.com", ""},
+		"the setting is none":          {`{"node": {}}`, Call{Provider: "none"}, "node1", "node1.example.com", ""},
+		"the setting is external":      {`{"node": {}}`, Call{Provider: "external"}, "node1", "node1.example.com", ""},
 		"metadata of another cloud":    {`{"node": {}}`, Call{Provider: "openstack"}, "node1", "node1.example.com", `Meanwhile node.nodename is "node1"`},
 		"a name that would be refused": {`{"node": {}}`, Call{Provider: "vsphere"}, "node1", "node1.example.com", `reject the node name "Node1"`},
 		"azure with an override":       {`{"node": {}, "common": {"cloudprovider": "azure", "hostname": "vm"}}`, Call{}, "node1", "vm", ""},
@@ -186,5 +188,15 @@ func TestProviderChoice(t *testing.T) {
 			assert.Equal(t, c.call.UseInstanceRole, strings.Contains(fmt.Sprint(metadata.Seen()), "iam"), "credentials fetched")
 			assert.NotContains(t, fmt.Sprint(out), cloudmock.Secret)
 		})
+	}
+}
+
+func TestOpenStackWithAndWithoutAFloatingIP(t *testing.T) {
+	for floating, want := range map[string][]any{"": {[]any{}, "", "192.0.2.10"}, "203.0.113.30": {"203.0.113.30", "203.0.113.30", "203.0.113.30"}} {
+		metadata := cloudmock.OpenStack(cloudmock.Instance{Name: "node1", Hostname: "node1.novalocal", PrivateIP: "192.0.2.10", PublicIP: floating})
+		m := newHost(t, "{}", "/sys/class/dmi/id/product_name", "OpenStack Nova\n")
+		tree := mustRun(t, m, Call{Provider: "openstack", MetadataURL: serve(t, metadata)}).Tree
+		network := child(tree, "provider", "network")
+		assert.Equal(t, want, []any{network["public_ip"], network["public_hostname"], child(tree, "common")["public_ip"]})
 	}
 }

@@ -53,7 +53,7 @@ func locate(ctx context.Context, m host.Machine, sys system, c Call, provider st
 	if sys.cloud == provider {
 		common := dict{}
 		for _, key := range []string{"ip", "public_ip", "hostname", "public_hostname"} {
-			if usableHostname(text(network[key])) {
+			if usableHostname(cloud.Text(network, key)) {
 				common[key] = network[key]
 			}
 		}
@@ -85,10 +85,15 @@ func providerNetwork(provider string, i cloud.Instance, resolves func(name, ip s
 			publicHostname = publicIP
 		}
 	}
-	return dict{
+	network := dict{
 		"ip": orNull(ip), "public_ip": orNull(publicIP), "hostname": orNull(hostname), "public_hostname": orNull(publicHostname),
 		"interfaces": interfaces, "ipv6_enabled": false,
 	}
+	// Without a floating IP the metadata's key is empty, which openshift-ansible reads as a list of no lines.
+	if provider == cloud.OpenStack && publicIP == "" {
+		network["public_ip"], network["public_hostname"] = []any{}, ""
+	}
+	return network
 }
 
 func awsInterfaces(tree dict) []any {

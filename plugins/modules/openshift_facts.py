@@ -59,10 +59,13 @@ options:
   cloud_provider:
     description:
     - The provider, if the stored facts name none. Playbooks that pass no C(system_facts)
-      store theirs only in mid-install, so set this for them.
+      store theirs only in mid-install, so set this for them. C(none) and C(external)
+      are the same as leaving it out.
     - Can be set in C(/etc/ansible/nodejoin.yml).
     type: str
     choices:
+    - none
+    - external
     - aws
     - azure
     - gce
