@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"nodejoin/internal/atomicfile"
 	"nodejoin/internal/host"
 )
 
@@ -99,10 +100,10 @@ func (a attributes) applyOwnership(path string, dryRun bool) (bool, error) {
 		return false, err
 	}
 	var steps []func() error
-	current := strings.TrimSuffix(xattr(path, selinuxXattr), "\x00")
+	current := strings.TrimSuffix(atomicfile.Xattr(path, atomicfile.SELinuxXattr), "\x00")
 	if label := relabel(current, a.selinux); label != current {
 		steps = append(steps, func() error {
-			return os.NewSyscallError("setting the SELinux label "+label, unix.Setxattr(path, selinuxXattr, []byte(label+"\x00"), 0))
+			return os.NewSyscallError("setting the SELinux label "+label, unix.Setxattr(path, atomicfile.SELinuxXattr, []byte(label+"\x00"), 0))
 		})
 	}
 	if a.uid != unchanged && a.uid != int(stat.Uid) || a.gid != unchanged && a.gid != int(stat.Gid) {

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"nodejoin/internal/atomicfile"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/textfile"
 )
@@ -115,7 +116,7 @@ func save(ctx context.Context, path string, attrs attributes, checkMode bool, ed
 	if err != nil || checkMode || !result.changed {
 		return result, err
 	}
-	unlock, err := lockFolder(ctx, filepath.Dir(path))
+	unlock, err := atomicfile.Lock(ctx, filepath.Dir(path), lockTimeout)
 	if err != nil {
 		return saved{}, fmt.Errorf("cannot write %s: %w", Path, err)
 	}

@@ -17,6 +17,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"nodejoin/internal/atomicfile"
 )
 
 var storeNode = Call{Role: "node", Facts: dict{"a": "1"}}
@@ -77,11 +79,11 @@ func TestRewritingKeepsLinkOwnerAndExtendedAttributes(t *testing.T) {
 	// Only root can give a file away, and not every file system has extended attributes.
 	_ = os.Chown(target, 12, 34)
 	_ = unix.Setxattr(target, "user.note", []byte("kept"), 0)
-	_ = unix.Setxattr(target, selinuxXattr, []byte("system_u:object_r:etc_t:s0\x00"), 0)
+	_ = unix.Setxattr(target, atomicfile.SELinuxXattr, []byte("system_u:object_r:etc_t:s0\x00"), 0)
 	describe := func() string {
 		var stat syscall.Stat_t
 		require.NoError(t, syscall.Stat(target, &stat))
-		return fmt.Sprintf("%d:%d %q %q", stat.Uid, stat.Gid, xattr(target, "user.note"), xattr(target, selinuxXattr))
+		return fmt.Sprintf("%d:%d %q %q", stat.Uid, stat.Gid, atomicfile.Xattr(target, "user.note"), atomicfile.Xattr(target, atomicfile.SELinuxXattr))
 	}
 	before := describe()
 	t.Log(before)
@@ -146,7 +148,7 @@ func TestConcurrentWritersLoseNothing(t *testing.T) {
 
 func TestWaitingForTheLockCanBeInterrupted(t *testing.T) {
 	m := newHost(t, "{}")
-	unlock, err := lockFolder(t.Context(), filepath.Dir(m.Path(Path)))
+	unlock, err := atomicfile.Lock(t.Context(), filepath.Dir(m.Path(Path)), lockTimeout)
 	require.NoError(t, err)
 	defer unlock()
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
