@@ -87,6 +87,16 @@ func (k Facts) Certificates() pki.Folder {
 	return cmp.Or(pki.Folder(k.Value("cert-dir")), pki.DefaultFolder)
 }
 
+// RequestsServing reports whether the kubelet asks the cluster for its serving certificate.
+func (k Facts) RequestsServing() bool {
+	if setting, set := k.Flag("rotate-server-certificates"); set {
+		return strings.EqualFold(setting.Value, "true")
+	}
+	// The gate alone was enough until the setting came, at about the same time as the configuration file.
+	gates := strings.ReplaceAll(k.Value("feature-gates"), " ", "")
+	return (k.OpenShift3 || k.Value("config") == "") && strings.Contains(gates, "RotateKubeletServerCertificate=true")
+}
+
 type flagSet map[string]host.Setting
 
 // fillFrom adds settings of lower precedence.
@@ -144,6 +154,7 @@ func Gather(ctx context.Context, m host.Machine) Facts {
 	if len(command) > 0 {
 		k.Program = host.Setting{Value: command[0].text, Key: "ExecStart", File: command[0].file, Line: command[0].line}
 	}
+	written := parseFlags(command)
 	if pid, running := r.process(service); pid != 0 {
 		k.PID, k.Started, command = pid, r.startTime(pid), running
 	}
@@ -152,6 +163,12 @@ func Gather(ctx context.Context, m host.Machine) Facts {
 		command = r.looseEnvironment()
 	}
 	flags := parseFlags(command)
+	// The place where a flag was written is more use than the process's command line, since a remedy can edit it.
+	for name, s := range written {
+		if flags[name].Value == s.Value {
+			flags[name] = s
+		}
+	}
 
 	config := flags["config"].Value
 	switch {
@@ -171,6 +188,13 @@ func Gather(ctx context.Context, m host.Machine) Facts {
 	}
 	k.Unreadable = r.unreadable
 	return k
+}
+
+// Locate finds where the kubelet's unit gets a flag from, whichever flag it is. It leaves out the value.
+func Locate(ctx context.Context, m host.Machine, flag string) host.Setting {
+	s := parseFlags((&reader{Machine: m}).service(ctx).command())[flag]
+	s.Value = ""
+	return s
 }
 
 // isPlainKubelet tells a kubelet that ignores whatever an earlier OpenShift 3 left behind.

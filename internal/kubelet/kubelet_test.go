@@ -197,7 +197,7 @@ func TestAStoppedKubeletsEnvironmentIsItsUnits(t *testing.T) {
 		"/etc/systemd/system/origin-node.service": "[Service]\nEnvironmentFile=/etc/sysconfig/origin-node\nExecStart=/usr/local/bin/openshift-node\n",
 		"/etc/sysconfig/origin-node":              "HTTPS_PROXY='http://proxy.example.com:3128'\n",
 	}}.Machine(t)
-	assert.Equal(t, map[string]string{"HTTPS_PROXY": "http://proxy.example.com:3128"}, Environment(t.Context(), m, Gather(t.Context(), m)))
+	assert.Equal(t, map[string]string{"HTTPS_PROXY": "http://proxy.example.com:3128"}, environment(t.Context(), m, Gather(t.Context(), m)))
 }
 
 func TestSystemdIsBelievedOverTheFiles(t *testing.T) {

@@ -33,10 +33,24 @@ type Log struct {
 	FatalAt time.Time `json:"fatal_at,omitzero"`
 	// Registered is the name that the running kubelet last tried to register, which a later change of hostname does not alter.
 	Registered string `json:"registered,omitempty"`
+	// Accepted means that the API then took that registration, or had the Node already.
+	Accepted bool `json:"accepted,omitempty"`
+	// Sandbox is the running kubelet's last failure to give a pod its sandbox, within the last minutes.
+	Sandbox SandboxFailure `json:"sandbox,omitzero"`
+	// Distrusted is a recent line about a client that refused the kubelet's serving certificate.
+	Distrusted string `json:"distrusted,omitempty"`
 	// Repeated are the errors that the running kubelet keeps logging, the most frequent first.
 	Repeated []Repeat `json:"repeated,omitempty"`
 	// Pods holds the running kubelet's complaints about pods and their manifests, oldest first, if they were asked for.
 	Pods []logtext.Entry `json:"pods,omitempty"`
+}
+
+// SandboxFailure is a pod that the runtime could not set up. The zero value stands for none.
+type SandboxFailure struct {
+	// Pod is NAMESPACE/NAME.
+	Pod   string    `json:"pod"`
+	Error string    `json:"error"`
+	At    time.Time `json:"at"`
 }
 
 // ReadLog reads the end of the kubelet's log, and fills in Log.Pods if pods is set.
@@ -65,7 +79,8 @@ func ReadLog(ctx context.Context, m host.Machine, k Facts, pods bool) Log {
 			lastRun = e.PID
 		}
 	}
-	log.Registered, log.Repeated = registeredName(current), repeats(current, now)
+	log.note(current, now)
+	log.Repeated = repeats(current, now)
 	if pods {
 		log.Pods = podComplaints(current)
 	}
@@ -110,13 +125,40 @@ func kubeletsOwn(lines []string) []string {
 	return own
 }
 
-func registeredName(newestFirst []logtext.Entry) string {
+// note takes from the running kubelet's lines the newest of each kind that Log has a field for.
+func (l *Log) note(newestFirst []logtext.Entry, now time.Time) {
 	for _, e := range newestFirst {
-		if _, rest, found := strings.Cut(e.Text, "Attempting to register node"); found {
-			return logtext.Quote(strings.Trim(strings.TrimPrefix(rest, `" node=`), `" `), quoteWidth)
+		recent := now.Sub(e.Time) < repeatWindow
+		if _, rest, found := strings.Cut(e.Text, "Attempting to register node"); found && l.Registered == "" {
+			l.Registered = logtext.Quote(strings.Trim(strings.TrimPrefix(rest, `" node=`), `" `), quoteWidth)
+		}
+		l.Accepted = l.Accepted || strings.Contains(e.Text, "Successfully registered node")
+		if recent && l.Sandbox.Pod == "" && strings.Contains(e.Text, "CreatePodSandbox for pod") {
+			l.Sandbox = sandboxFailure(e)
+		}
+		if recent && l.Distrusted == "" && strings.Contains(e.Text, "TLS handshake error") && strings.Contains(e.Text, "remote error: tls: bad certificate") {
+			l.Distrusted = logtext.Quote(e.Text, quoteWidth)
 		}
 	}
-	return ""
+}
+
+// sandboxFailure reads `"CreatePodSandbox for pod failed" err="..." pod="NAMESPACE/NAME"`, and the older
+// `CreatePodSandbox for pod "NAME_NAMESPACE(UID)" failed: ...`.
+func sandboxFailure(e logtext.Entry) SandboxFailure {
+	var pod string
+	reason := e.Reason()
+	if at := strings.LastIndex(e.Text, ` pod="`); at >= 0 {
+		pod, _, _ = strings.Cut(e.Text[at+len(` pod="`):], `"`)
+	} else if _, rest, found := strings.Cut(e.Text, `for pod "`); found {
+		id, _, _ := strings.Cut(rest, "(")
+		name, namespace, _ := strings.Cut(id, "_")
+		pod = namespace + "/" + name
+		_, reason, _ = strings.Cut(rest, "failed: ")
+	}
+	if _, description, found := strings.Cut(reason, " desc = "); found {
+		reason = description
+	}
+	return SandboxFailure{logtext.Quote(pod, quoteWidth), logtext.Quote(reason, quoteWidth), e.Time.UTC()}
 }
 
 // podComplaints keeps the newest of each line that is logged again and again.

@@ -37,7 +37,7 @@ func repeats(newestFirst []logtext.Entry, now time.Time) []Repeat {
 	var all []*series
 	byShape := map[string]*series{}
 	for _, e := range newestFirst {
-		if e.Level != 'E' || now.Sub(e.Time) > repeatWindow {
+		if e.Level != 'E' || now.Sub(e.Time) > repeatWindow || aboutAWorkload(e.Text) {
 			continue
 		}
 		key := shape(e.Text)
@@ -58,6 +58,12 @@ func repeats(newestFirst []logtext.Entry, now time.Time) []Repeat {
 		}
 	}
 	return found
+}
+
+// aboutAWorkload tells the errors that a healthy node logs for someone's broken pod.
+func aboutAWorkload(text string) bool {
+	return slices.ContainsFunc([]string{` pod="`, "Error syncing pod", "PullImage", "pull image", "ContainerStatus", "ExecSync", "MountVolume", "Couldn't get "},
+		func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
 // shape is the start of a line without its words that hold digits, such as ids, addresses and times.

@@ -184,20 +184,3 @@ func (r *reader) looseEnvironment() []word {
 	}
 	return words
 }
-
-// Environment returns the variables of the running kubelet, or else those that its unit would give it.
-// They may hold secrets.
-func Environment(ctx context.Context, m host.Machine, k Facts) map[string]string {
-	environment := map[string]string{}
-	if raw, err := os.ReadFile(m.Path(fmt.Sprintf("/proc/%d/environ", k.PID))); err == nil {
-		for pair := range strings.SplitSeq(string(raw), "\x00") {
-			key, value, _ := strings.Cut(pair, "=")
-			environment[key] = value
-		}
-	} else if k.Service.Name != "" {
-		for key, a := range (&reader{Machine: m}).service(ctx).variables {
-			environment[key] = a.value
-		}
-	}
-	return environment
-}

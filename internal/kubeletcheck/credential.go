@@ -7,8 +7,6 @@ import (
 	"net/url"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"nodejoin/internal/dnsprobe"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
@@ -59,14 +57,7 @@ type API struct {
 }
 
 func (c *Checker) gatherCredentials(ctx context.Context, f *Facts) {
-	environment := kubelet.Environment(ctx, c.Machine, f.Kubelet)
-	variable := func(upper, lower string) string {
-		if environment[upper] != "" {
-			return environment[upper]
-		}
-		return environment[lower]
-	}
-	proxy := httpproxy.Config{HTTPSProxy: variable("HTTPS_PROXY", "https_proxy"), NoProxy: variable("NO_PROXY", "no_proxy")}
+	proxyFor := kubelet.ProxyFor(ctx, c.Machine, f.Kubelet)
 	load := func(flag string, usual ...string) (Credential, *kube.Client) {
 		setting, set := f.Kubelet.Flag(flag)
 		for _, file := range usual {
@@ -75,7 +66,7 @@ func (c *Checker) gatherCredentials(ctx context.Context, f *Facts) {
 				setting.Value, set = file, true
 			}
 		}
-		return c.load(setting.Value, proxy.ProxyFunc())
+		return c.load(setting.Value, proxyFor)
 	}
 	var client, bootstrap *kube.Client
 	f.Client, client = load("kubeconfig", "/etc/origin/node/node.kubeconfig", "/etc/kubernetes/kubelet.conf", "/var/lib/kubelet/kubeconfig")

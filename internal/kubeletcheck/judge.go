@@ -42,7 +42,7 @@ func Judge(f Facts, expected string) []finding.Finding {
 	}
 	causes = append(causes, f.nameCauses(strings.ToLower(expected))...)
 	causes = append(causes, access...)
-	if f.Kubelet.PID != 0 && len(f.Kubelet.Unreadable) == 0 && !f.asksForServingCert() && !f.InstalledServingCert {
+	if f.Kubelet.PID != 0 && len(f.Kubelet.Unreadable) == 0 && !f.Kubelet.RequestsServing() && !f.InstalledServingCert {
 		causes = append(causes, rotationOff.New("",
 			"Serving-certificate rotation is off: the kubelet signs its own certificate, and will not ask for one.",
 			"If the API server verifies kubelets, set `serverTLSBootstrap: true` in the kubelet's config "+
@@ -161,16 +161,6 @@ func (f Facts) NameAdvice(expected string) (source, fix string) {
 		return "its " + f.Node().Source, "Run " + rename
 	}
 	return "its " + f.Node().Source, wait + ", or run " + rename
-}
-
-func (f Facts) asksForServingCert() bool {
-	if setting, set := f.Kubelet.Flag("rotate-server-certificates"); set {
-		return strings.EqualFold(setting.Value, "true")
-	}
-	// The gate alone was enough until the setting came, at about the same time as the configuration file.
-	gates, _ := f.Kubelet.Flag("feature-gates")
-	_, hasConfig := f.Kubelet.Flag("config")
-	return (f.Kubelet.OpenShift3 || !hasConfig) && strings.Contains(strings.ReplaceAll(gates.Value, " ", ""), "RotateKubeletServerCertificate=true")
 }
 
 // State says in a sentence how a kubelet stands when nothing is wrong with it.

@@ -1,0 +1,110 @@
+package cri
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+
+	"nodejoin/internal/host"
+)
+
+// usualPrograms are the folders in which packages put CNI plugins.
+var usualPrograms = []string{"/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni"}
+
+// CNI is the configuration of the pods' network. The zero value means that it is not known.
+type CNI struct {
+	Folder string `json:"folder"`
+	// File is the first in Folder, which is the one that is used. It is empty if there is none.
+	File string `json:"file,omitempty"`
+	// Invalid says what is wrong with File. Next is then the file after it, if that one is sound.
+	Invalid string `json:"invalid,omitempty"`
+	Next    string `json:"next,omitempty"`
+	// NoVersion means that File has no cniVersion, which some plugins refuse.
+	NoVersion bool `json:"no_version,omitempty"`
+	// Missing are the plugins that File names and that are not in Programs, the folder for them.
+	Missing  []string `json:"missing,omitempty"`
+	Programs string   `json:"programs,omitempty"`
+	// Elsewhere is another folder that has all of Missing.
+	Elsewhere string `json:"elsewhere,omitempty"`
+}
+
+type cniPlugin struct {
+	Type string
+	IPAM struct{ Type string }
+}
+
+type cniFile struct {
+	CNIVersion, Name string
+	cniPlugin
+	Plugins []cniPlugin
+}
+
+func readCNI(m host.Machine, folder string, programs []string) CNI {
+	if _, err := os.ReadDir(m.Path(folder)); errors.Is(err, fs.ErrPermission) {
+		return CNI{}
+	}
+	c := CNI{Folder: folder}
+	files := slices.Concat(m.FilesIn(folder, ".conf"), m.FilesIn(folder, ".conflist"), m.FilesIn(folder, ".json"))
+	if slices.Sort(files); len(files) == 0 {
+		return c
+	}
+	c.File = files[0]
+	file, err := parseCNI(m, c.File)
+	switch {
+	case errors.Is(err, fs.ErrPermission):
+		return c
+	case err != nil:
+		c.Invalid = host.FailureOf(err).Text
+		if len(files) > 1 {
+			if _, err := parseCNI(m, files[1]); err == nil {
+				c.Next = files[1]
+			}
+		}
+		return c
+	}
+	c.NoVersion = file.CNIVersion == ""
+	has := func(folder, plugin string) bool { return m.Exists(path.Join(folder, plugin)) }
+	for _, plugin := range file.Plugins {
+		// A plugin such as Cilium's may read its IPAM type itself, so only these two are known to be programs.
+		needed := []string{plugin.Type}
+		if plugin.IPAM.Type == "host-local" || plugin.IPAM.Type == "calico-ipam" {
+			needed = append(needed, plugin.IPAM.Type)
+		}
+		for _, name := range needed {
+			if len(programs) > 0 && !slices.ContainsFunc(programs, func(d string) bool { return has(d, name) }) && !slices.Contains(c.Missing, name) {
+				c.Missing, c.Programs = append(c.Missing, name), programs[0]
+			}
+		}
+	}
+	for _, other := range usualPrograms {
+		if len(c.Missing) > 0 && !slices.ContainsFunc(c.Missing, func(name string) bool { return !has(other, name) }) {
+			c.Elsewhere = other
+		}
+	}
+	return c
+}
+
+// parseCNI returns a file of one plugin as a list of one.
+func parseCNI(m host.Machine, name string) (file cniFile, err error) {
+	text, err := m.ReadText(name)
+	if err != nil {
+		return file, err
+	}
+	if encoding := m.ForeignEncoding(name); encoding != "" && encoding != host.CRLF {
+		return file, fmt.Errorf("it is saved with %s", encoding)
+	}
+	if err := json.Unmarshal([]byte(text), &file); err != nil {
+		return file, fmt.Errorf("it is not a network's JSON (%w)", err)
+	}
+	if path.Ext(name) != ".conflist" {
+		file.Plugins = []cniPlugin{file.cniPlugin}
+	}
+	if len(file.Plugins) == 0 || slices.ContainsFunc(file.Plugins, func(p cniPlugin) bool { return p.Type == "" }) {
+		return file, errors.New("it names no plugin (a file with a list of plugins must end in .conflist, and any other in .conf)")
+	}
+	return file, nil
+}

@@ -1,0 +1,256 @@
+// Package cri reads a host's container runtime: whether it answers, its settings, its pause image and its CNI files.
+// It asks only questions that change nothing, and judges nothing.
+package cri
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"nodejoin/internal/host"
+	"nodejoin/internal/logtext"
+)
+
+// The runtimes whose settings are known, as they call themselves, and the two cgroup drivers.
+const (
+	Containerd = "containerd"
+	CRIO       = "cri-o"
+	Docker     = "docker"
+
+	Systemd  = "systemd"
+	Cgroupfs = "cgroupfs"
+)
+
+const (
+	askTimeout = 5 * time.Second
+	quoteWidth = 300
+)
+
+// State is how a runtime met the first question.
+type State string
+
+// Down means that nothing listens on the socket, and NoCRI that a gRPC server does, but without the kubelet's services.
+// A runtime is Unasked if its socket is closed to this user, or is not a Unix socket.
+const (
+	Answers State = "answers"
+	Down    State = "down"
+	Hanging State = "hanging"
+	NoCRI   State = "no_cri"
+	Failing State = "failing"
+	Unasked State = "unasked"
+)
+
+// install is where a runtime's package puts things.
+type install struct {
+	name, unit, socket string
+	// plain is set for Docker's own socket, which speaks Docker's API instead of CRI.
+	plain bool
+}
+
+var installs = []install{
+	{Containerd, "containerd.service", "/run/containerd/containerd.sock", false},
+	{CRIO, "crio.service", "/run/crio/crio.sock", false},
+	{Docker, "cri-docker.service", "/run/cri-dockerd.sock", false},
+	{Docker, "docker.service", "/run/docker.sock", true},
+}
+
+// Options say how the kubelet reaches its runtime.
+type Options struct {
+	// Endpoint is the socket as the kubelet has it. If it is empty, the runtime is whichever one the host has.
+	Endpoint string
+	// Docker means that the kubelet drives Docker itself, as kubelets before 1.24 could.
+	Docker bool
+	// CNIFolder and CNIPrograms are such a kubelet's own settings.
+	CNIFolder   string
+	CNIPrograms []string
+}
+
+// Facts describe the runtime that a kubelet uses, or would.
+type Facts struct {
+	// Name is empty for a runtime that does not answer, on a socket that is not a usual one.
+	Name    string       `json:"name,omitempty"`
+	Version string       `json:"version,omitempty"`
+	Socket  string       `json:"socket"`
+	State   State        `json:"state"`
+	Failure host.Failure `json:"failure,omitzero"`
+	// OldAPI is the newest version of the protocol that the runtime speaks, unless that is CurrentAPI.
+	OldAPI string `json:"old_api,omitempty"`
+	// Service has no name if the socket's unit is not known or not installed.
+	Service host.Service `json:"service,omitzero"`
+	// Other is the socket of a runtime that answers, where this one does not.
+	Other string `json:"other,omitempty"`
+	// NotReady and NetworkNotReady are the runtime's reasons, if it says that it or its network is not ready.
+	NotReady        string `json:"not_ready,omitempty"`
+	NetworkNotReady string `json:"network_not_ready,omitempty"`
+	Settings
+	// DriverAnnounced means that the runtime tells its cgroup driver to the kubelet, which since 1.31 adopts it.
+	DriverAnnounced bool `json:"driver_announced,omitempty"`
+	CgroupV2        bool `json:"cgroup_v2,omitempty"`
+	// PauseMissing means that the pause image is not on the host. OtherPause is then another that is, if there is one.
+	PauseMissing bool   `json:"pause_missing,omitempty"`
+	OtherPause   string `json:"other_pause,omitempty"`
+	// UnknownRegistry is the registry of a missing pause image, if its name does not resolve and no mirror or proxy stands in.
+	UnknownRegistry string `json:"unknown_registry,omitempty"`
+	CNI             CNI    `json:"cni,omitzero"`
+}
+
+// Gather asks the runtime and reads its settings. Those that it runs with count, where it tells them.
+func Gather(ctx context.Context, m host.Machine, o Options) Facts {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	var names []string
+	for _, i := range installs {
+		names = append(names, i.unit)
+	}
+	units := m.Units(ctx, names...)
+	unitOf := func(i install) host.Unit {
+		if at := slices.IndexFunc(units, func(u host.Unit) bool { return u.Name == i.unit }); at >= 0 {
+			return units[at]
+		}
+		return host.Unit{}
+	}
+	chosen := o.choose(ctx, m, func(i install) bool { return unitOf(i).Name != "" })
+	unit := unitOf(chosen)
+	f := Facts{Name: chosen.name, Socket: chosen.socket, Service: unit.Service, CgroupV2: m.Exists("/sys/fs/cgroup/cgroup.controllers")}
+	if !path.IsAbs(f.Socket) {
+		f.State = Unasked
+		return f
+	}
+	config := readConfig(m, chosen.name, unit)
+	if chosen.plain {
+		f.askDocker(ctx, m, &config)
+	} else {
+		f.ask(ctx, m, &config)
+	}
+	f.Settings = config.Settings
+	switch f.State {
+	case Answers:
+		programs := config.cniPrograms
+		if len(o.CNIPrograms) > 0 {
+			programs = o.CNIPrograms
+		}
+		if folder := cmp.Or(o.CNIFolder, config.cniFolder); folder != "" {
+			f.CNI = readCNI(m, folder, programs)
+		}
+	case Down, NoCRI:
+		f.Other = answering(ctx, m).socket
+	default:
+	}
+	return f
+}
+
+func (o Options) choose(ctx context.Context, m host.Machine, installed func(install) bool) install {
+	switch {
+	case o.Endpoint != "":
+		socket := strings.TrimPrefix(o.Endpoint, "unix://")
+		for _, i := range installs {
+			if i.plain == o.Docker && strings.TrimPrefix(path.Clean(socket), "/var") == i.socket {
+				i.socket = socket
+				return i
+			}
+		}
+		return install{socket: socket, plain: o.Docker}
+	case o.Docker:
+		return Options{Endpoint: "/var/run/docker.sock", Docker: true}.choose(ctx, m, installed)
+	}
+	if i := answering(ctx, m); i.socket != "" {
+		return i
+	}
+	return installs[max(0, slices.IndexFunc(installs, installed))]
+}
+
+// answering returns the first runtime that speaks CRI on its usual socket, or the zero value.
+func answering(ctx context.Context, m host.Machine) install {
+	for _, i := range installs {
+		if !i.plain && m.Exists(i.socket) {
+			c := newClient(m.Path(i.socket))
+			_, _, err := c.version(ctx)
+			if c.transport.CloseIdleConnections(); err == nil {
+				return i
+			}
+		}
+	}
+	return install{}
+}
+
+func (f *Facts) met(err error) bool {
+	switch f.Failure = host.FailureOf(err); {
+	case err == nil:
+		f.State = Answers
+	case errors.Is(err, errUnimplemented):
+		f.State = NoCRI
+	case errors.Is(err, fs.ErrPermission):
+		f.State = Unasked
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
+		f.State = Down
+	case errors.Is(err, context.DeadlineExceeded):
+		f.State = Hanging
+	default:
+		f.State = Failing
+	}
+	return err == nil
+}
+
+func (f *Facts) ask(ctx context.Context, m host.Machine, config *config) {
+	c := newClient(m.Path(f.Socket))
+	defer c.transport.CloseIdleConnections()
+	name, version, err := c.version(ctx)
+	if !f.met(err) {
+		return
+	}
+	f.Name, f.Version = logtext.Quote(name, quoteWidth), logtext.Quote(version, quoteWidth)
+	if c.api != CurrentAPI {
+		f.OldAPI = c.api
+	}
+	status, err := c.status(ctx)
+	if !f.met(err) {
+		return
+	}
+	f.NotReady = logtext.Quote(status.problems["RuntimeReady"], quoteWidth)
+	f.NetworkNotReady = logtext.Quote(status.problems["NetworkReady"], quoteWidth)
+	config.adopt(status.info["config"])
+	if driver := c.announcedDriver(ctx); driver != "" {
+		config.Driver.Value, f.DriverAnnounced = driver, true
+	}
+	if image := config.Pause.Value; image != "" && c.lacksImage(ctx, image) {
+		f.PauseMissing = true
+		for _, tag := range c.imageTags(ctx) {
+			if strings.HasPrefix(path.Base(tag), "pause:") {
+				f.OtherPause = max(f.OtherPause, tag)
+			}
+		}
+		// The first part of an image's name is a registry only if it has a dot.
+		registry, _, _ := strings.Cut(image, "/")
+		if registry, _, _ = strings.Cut(registry, ":"); strings.Contains(registry, ".") && !config.indirect {
+			if answer := m.Getent(ctx, registry); answer.Known && len(answer.Addresses) == 0 {
+				f.UnknownRegistry = registry
+			}
+		}
+	}
+}
+
+func (f *Facts) askDocker(ctx context.Context, m host.Machine, config *config) {
+	transport := transportTo(m.Path(f.Socket))
+	defer transport.CloseIdleConnections()
+	var info struct{ ServerVersion, CgroupDriver string }
+	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/info", nil)
+	resp, err := transport.RoundTrip(req)
+	if err == nil {
+		defer resp.Body.Close()
+		if err = json.NewDecoder(io.LimitReader(resp.Body, maxReply)).Decode(&info); resp.StatusCode != http.StatusOK {
+			err = errors.New("GET /info: " + resp.Status)
+		}
+	}
+	if f.met(err) {
+		f.Name, f.Version, config.Driver.Value = Docker, logtext.Quote(info.ServerVersion, quoteWidth), info.CgroupDriver
+	}
+}
