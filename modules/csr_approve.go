@@ -1,8 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +26,7 @@ var csrApprove = ansible.Module{
 		"Watches the cluster's certificate signing requests, and approves the client and serving requests of the listed nodes " +
 			"as they come. A request that breaks a rule of the approval policy is left pending and reported. Nothing is ever denied.",
 		"A node has joined when it is registered, its newest acceptable requests are signed, and its kubelet answers through " +
-			"the API server. It need not be Ready. Each node that does not join gets its own cause.",
+			"the API server. It need not be Ready, unless `wait_ready` is set. Each node that does not join gets its own cause.",
 	},
 	CheckMode: "Approves nothing and does not wait. `approved` lists what would be approved now, and a node that has not joined is a warning.",
 	Diff:      true,
@@ -36,23 +40,18 @@ var csrApprove = ansible.Module{
     nodes:
       - name: worker1.example.com
         addresses: [192.0.2.11]
-    rejoin: true
+        rejoin: true
     trust_node_status: false
     timeout: 120
 `,
 	Returns: approvalReturns,
 	Declare: func(s *ansible.Spec) ansible.Run {
 		o := &csrApproveOptions{}
-		ansible.List(s, &o.nodes, "nodes", "The nodes to wait for: names, or dictionaries. The fact `nodejoin_node` is such a dictionary.", func(s *ansible.Spec, n *expectedNode) {
-			s.String(&n.name, "name", "The name that the kubelet registers. It is lower-cased.").Required()
-			s.Strings(&n.addresses, "addresses", "IPs and host names that the node's serving certificate may hold. Put its primary IP first.")
-			s.String(&n.kubeletStarted, "kubelet_started", "When the node's kubelet started, in RFC 3339 form. "+
-				"A request from before then is no reason to fail fast.")
-			s.Ignore("source", "hostname", "fqdn", "findings", "clock", "pending_keys", "kubelet_provider")
-		}).Required()
-		s.String(&o.policy.Platform, "platform", "Decides which accounts may bootstrap a node. `auto` asks the API server.").
+		ansible.List(s, &o.nodes, "nodes", "The nodes to wait for: names, or dictionaries. The fact `nodejoin_node` is such a dictionary.", declareExpectedNode).Required()
+		s.String(&o.platform, "platform", "Decides which accounts may bootstrap a node. `auto` asks the API server.").
 			Choices(platform.Choices()...).Default(platform.Auto)
 		o.wait.declare(s, 300)
+		s.Bool(&o.waitReady, "wait_ready", "Count a node as joined only once it is also Ready.").Default(false)
 		o.declarePolicy(s, "It is off by default.")
 		o.connection.declare(s)
 		return o.run
@@ -60,38 +59,94 @@ var csrApprove = ansible.Module{
 }
 
 var approvalReturns = []ansible.Return{
-	{Name: "approved", Type: "list", Doc: "The requests that this task approved, each with `csr`, `node` and `kind` (`client` or `serving`)."},
+	{Name: "approved", Type: "list", Doc: "The requests that this task approved, each with `csr`, `node`, `kind` (`client` or `serving`) and, " +
+		"if it asks for a lifetime, `expiration_seconds`."},
 	{Name: "refused", Type: "list", Doc: "Pending requests for the listed nodes that break a rule, each with `csr`, `node`, `kind`, `rule` and " +
 		"`detail`. It holds each node's newest 20."},
 	{Name: "nodes", Type: "dict", Doc: "Each node's state: `joined`, `no_request`, `near_name`, `refused`, `denied`, `not_approved`, `not_signed`, " +
-		"`not_registered`, `deleted`, `no_serving_request`, `unreachable`, `unknown` if the API could not be asked, or in check mode `approvable`."},
+		"`not_registered`, `deleted`, `no_serving_request`, `unreachable`, `not_ready` under `wait_ready`, `unknown` if the API could not be asked, or in check mode `approvable`."},
+	{Name: "backlog", Type: "dict", Doc: "Counts of the pending requests that were neither approved nor refused: " +
+		"`older` for the listed nodes' superseded and abandoned ones, and `others` for other names."},
 	findingsReturn,
 	reportReturn,
 }
 
+// expectedNode is an item of nodes.
 type expectedNode struct {
-	name, kubeletStarted string
-	addresses            []string
+	csr.Node
+	kubeletStarted, clock                  string
+	rejoin, trustNodeStatus, verifyKubelet *ansible.Option
+}
+
+func declareExpectedNode(s *ansible.Spec, n *expectedNode) {
+	const overrides = "For this node, in place of the task's option."
+	s.String(&n.Name, "name", "The name that the kubelet registers. It is lower-cased.").Required()
+	s.Strings(&n.Addresses, "addresses", "IPs and host names that the node's serving certificate may hold. Put its primary IP first.")
+	s.String(&n.kubeletStarted, "kubelet_started", "When the node's kubelet started, in RFC 3339 form. "+
+		"A request from before then is no reason to fail fast, and one from more than 5 minutes before is left alone.")
+	s.String(&n.clock, "clock", "The host's time when `kubelet_started` was read, in RFC 3339 form. It corrects for a clock that is ahead.")
+	s.Strings(&n.PendingKeys, "pending_keys", "The client keys on the host's disk, each as the hex SHA-256 of its public key's DER. "+
+		"A request with one of them beats any other.")
+	n.rejoin = s.Bool(&n.Policy.Rejoin, "rejoin", overrides)
+	n.trustNodeStatus = s.Bool(&n.Policy.TrustNodeStatus, "trust_node_status", overrides)
+	n.verifyKubelet = s.Bool(&n.Policy.VerifyKubelet, "verify_kubelet", overrides)
+	s.Strings(&n.Policy.ExtraRequestors, "extra_requestors", "For this node, beside the task's.")
+	s.Strings(&n.Policy.ExtraSANs, "extra_sans", "For this node, beside the task's.")
+	s.Ignore("source", "hostname", "fqdn", "findings", "kubelet_provider")
+}
+
+// resolve fills in what the item leaves to the task's options.
+func (n expectedNode) resolve(task csr.Policy) (csr.Node, error) {
+	either := func(option *ansible.Option, own, shared bool) bool {
+		if option.Given() {
+			return own
+		}
+		return shared
+	}
+	node, own := n.Node, n.Policy
+	node.Policy = csr.Policy{
+		Rejoin:          either(n.rejoin, own.Rejoin, task.Rejoin),
+		TrustNodeStatus: either(n.trustNodeStatus, own.TrustNodeStatus, task.TrustNodeStatus),
+		VerifyKubelet:   either(n.verifyKubelet, own.VerifyKubelet, task.VerifyKubelet),
+		ExtraRequestors: slices.Concat(own.ExtraRequestors, task.ExtraRequestors),
+		ExtraSANs:       slices.Concat(own.ExtraSANs, task.ExtraSANs),
+	}
+	for _, key := range n.PendingKeys {
+		if digest, err := hex.DecodeString(key); err != nil || len(digest) != sha256.Size {
+			return node, fmt.Errorf("pending_keys of %.300q must hold SHA-256 digests, each of 64 hex digits", n.Name)
+		}
+	}
+	var startErr, clockErr error
+	node.KubeletStarted, startErr = n.parseTime("kubelet_started", n.kubeletStarted)
+	node.Clock, clockErr = n.parseTime("clock", n.clock)
+	return node, cmp.Or(startErr, clockErr)
+}
+
+func (n expectedNode) parseTime(key, text string) (time.Time, error) {
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil && text != "" {
+		return t, fmt.Errorf("%s of %.300q must look like 2006-01-02T15:04:05Z, but is %.80q", key, n.Name, text)
+	}
+	return t, nil
 }
 
 type csrApproveOptions struct {
 	policyOptions
 	nodes      []expectedNode
+	platform   string
+	waitReady  bool
 	wait       waitOptions
 	connection connectionOptions
 }
 
 // policyOptions are shared with oc_csr_approve.
-type policyOptions struct {
-	policy        csr.Policy
-	verifyKubelet bool
-}
+type policyOptions struct{ policy csr.Policy }
 
 func (o *policyOptions) declarePolicy(s *ansible.Spec, rejoinDefault string) (rejoin *ansible.Option, others []*ansible.Option) {
 	rejoin = s.Bool(&o.policy.Rejoin, "rejoin", "Let a bootstrap credential get a certificate for a Node that exists, "+
-		"while that Node is not Ready or its kubelet does not answer. "+rejoinDefault)
+		"while that Node's kubelet neither reports nor answers. "+rejoinDefault)
 	return rejoin, []*ansible.Option{
-		s.Bool(&o.verifyKubelet, "verify_kubelet", "Wait until each kubelet answers through the API server. Without it, "+
+		s.Bool(&o.policy.VerifyKubelet, "verify_kubelet", "Wait until each kubelet answers through the API server. Without it, "+
 			"the task can end before a kubelet has asked for its serving certificate.").Default(true),
 		s.Bool(&o.policy.TrustNodeStatus, "trust_node_status", "Let the addresses in a Node's status vouch for its SANs. "+
 			"A kubelet writes its own status, so turn this off where you can declare the addresses.").Default(true),
@@ -101,28 +156,20 @@ func (o *policyOptions) declarePolicy(s *ansible.Spec, rejoinDefault string) (re
 }
 
 func (o *csrApproveOptions) run(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
-	config := csr.Config{
-		Timeout: o.wait.timeout(), FailFast: o.wait.failFast,
-		Advice: func(option, value string) string {
-			return fmt.Sprintf("set `%s: %s` (in join.yml, the variable nodejoin_%s)", option, value, option)
-		},
-	}
-	for _, n := range o.nodes {
-		started, err := time.Parse(time.RFC3339, n.kubeletStarted)
-		if err != nil && n.kubeletStarted != "" {
-			return ansible.Result{}, fmt.Errorf("kubelet_started of %.300q must look like 2006-01-02T15:04:05Z, but is %.80q", n.name, n.kubeletStarted)
+	config := csr.Config{Platform: o.platform, Timeout: o.wait.timeout(), FailFast: o.wait.failFast, WaitReady: o.waitReady}
+	for _, item := range o.nodes {
+		node, err := item.resolve(o.policy)
+		if err != nil {
+			return ansible.Result{}, err
 		}
-		config.Nodes = append(config.Nodes, csr.Node{Name: n.name, Addresses: n.addresses, KubeletStarted: started})
+		config.Nodes = append(config.Nodes, node)
 	}
-	result, _, err := o.approve(ctx, task, config, func() (*kube.Client, error) { return o.connection.connect(task) })
+	result, _, err := approve(ctx, task, config, func() (*kube.Client, error) { return o.connection.connect(task) })
 	return result, err
 }
 
-func (o *policyOptions) approve(
-	ctx context.Context, task *ansible.Task, config csr.Config, connect func() (*kube.Client, error),
-) (ansible.Result, csr.Outcome, error) {
-	config.Policy, config.VerifyKubelet, config.DryRun = o.policy, o.verifyKubelet, task.CheckMode
-	config.Progress = func(line string) { task.Logf("%s", line) }
+func approve(ctx context.Context, task *ansible.Task, config csr.Config, connect func() (*kube.Client, error)) (ansible.Result, csr.Outcome, error) {
+	config.DryRun, config.Progress = task.CheckMode, func(line string) { task.Logf("%s", line) }
 	outcome, err := csr.Approve(ctx, connect, config)
 
 	result := explain(outcome.Findings, outcome.Failed, approvalSummary(outcome, task.CheckMode))
@@ -131,9 +178,10 @@ func (o *policyOptions) approve(
 	}
 	result.Changed = len(outcome.Approved) > 0
 	result.Values["approved"], result.Values["refused"], result.Values["nodes"] = outcome.Approved, outcome.Refused, outcome.States
+	result.Values["backlog"] = outcome.Backlog
 	var before, after strings.Builder
 	for _, a := range outcome.Approved {
-		request := fmt.Sprintf("%s (%s, %s)", a.CSR, a.Node, a.Kind)
+		request := a.String()
 		fmt.Fprintf(&before, "%s: Pending\n", request)
 		fmt.Fprintf(&after, "%s: Approved\n", request)
 		if task.CheckMode {
@@ -161,6 +209,6 @@ func approvalSummary(outcome csr.Outcome, checkMode bool) string {
 	if checkMode {
 		verb = "would be approved"
 	}
-	return fmt.Sprintf("%d of %s joined; %s %s, %d refused.",
-		joined, finding.Plural(len(outcome.States), "node"), finding.Plural(len(outcome.Approved), "request"), verb, len(outcome.Refused))
+	return strings.TrimSpace(fmt.Sprintf("%d of %s joined; %s %s, %d refused. %s",
+		joined, finding.Plural(len(outcome.States), "node"), finding.Plural(len(outcome.Approved), "request"), verb, len(outcome.Refused), outcome.Backlog))
 }

@@ -96,9 +96,9 @@ func (o *ocCSRApproveOptions) run(ctx context.Context, task *ansible.Task) (ansi
 	config.Advice = func(option, value string) string {
 		return fmt.Sprintf("put the line `%s: %s` under `oc_csr_approve:` in %s on the host that ran this task", option, value, settingsFile())
 	}
-	result, outcome, err := o.approve(ctx, task, config, func() (*kube.Client, error) { return connect(task, kube.Options{Kubeconfig: kubeconfig}) })
+	result, outcome, err := approve(ctx, task, config, func() (*kube.Client, error) { return connect(task, kube.Options{Kubeconfig: kubeconfig}) })
 	result.Failed = result.Failed || err != nil
-	addUpstreamKeys(&result, outcome, o.policy.Platform)
+	addUpstreamKeys(&result, outcome, config.Platform)
 	return result, err
 }
 
@@ -108,17 +108,17 @@ func (o *ocCSRApproveOptions) form() (config csr.Config, kubeconfig string, err 
 	case is3 == (o.nodeName != ""):
 		return config, "", errors.New("oc_csr_approve takes either node_list (as in 3.x) or nodename (as in 4.x)")
 	case is3:
-		o.policy.Platform = platform.OpenShift3
 		o.policy.Rejoin = o.policy.Rejoin || !o.rejoinOption.Given()
-		config = csr.Config{Timeout: openShift3Longest, Settle: openShift3Settle}
+		config = csr.Config{Platform: platform.OpenShift3, Timeout: openShift3Longest, Settle: openShift3Settle}
 		for _, name := range o.nodeList {
-			config.Nodes = append(config.Nodes, csr.Node{Name: name})
+			config.Nodes = append(config.Nodes, csr.Node{Name: name, Policy: o.policy})
 		}
 		return config, cmp.Or(o.kubeconfig, o.ocConf), nil
 	case o.kubeconfig == "":
 		return config, "", errors.New("oc_csr_approve needs kubeconfig with nodename")
 	}
-	o.policy.Platform = platform.OpenShift4
 	steps := max(openShift4LastAttempt-o.runAttempts+1, 1)
-	return csr.Config{Nodes: []csr.Node{{Name: o.nodeName}}, Timeout: 2 * time.Duration(steps) * openShift4Step}, o.kubeconfig, nil
+	config = csr.Config{Platform: platform.OpenShift4, Timeout: 2 * time.Duration(steps) * openShift4Step}
+	config.Nodes = []csr.Node{{Name: o.nodeName, Policy: o.policy}}
+	return config, o.kubeconfig, nil
 }

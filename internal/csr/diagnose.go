@@ -13,249 +13,251 @@ import (
 
 // cause is why one node has not joined.
 type cause struct {
+	finding.Finding
 	node, state string
-	finding     finding.Finding
-	// definite says that waiting will not help.
-	definite bool
+	// request is the one that the finding is about, if any.
+	request *Request
 }
 
-// diagnosis explains members at one moment. It does no I/O.
+// diagnosis explains nodes at one moment. It does no I/O.
 type diagnosis struct {
+	world
 	now       time.Time
 	strangers *strangers
 	// localhost and ec2 are pending requests that could be any node's.
-	localhost, ec2 stranger
-	oldKubelets    bool
-	advice         func(option, value string) string
+	localhost, ec2 Stranger
+	// api is why the API cannot be asked. Its ID is empty if it can.
+	api    finding.Finding
+	advice Advice
 }
 
-func (r reason) cause(m *member, summary, fix string, evidence ...string) cause {
-	return cause{node: m.Name, state: r.state, finding: r.New(m.Name, summary, fix, evidence...)}
+func newDiagnosis(w world, others *strangers, failure *kube.Failure, now time.Time, advice Advice) diagnosis {
+	d := diagnosis{world: w, now: now, strangers: others, advice: advice}
+	d.localhost, d.ec2 = others.newestAnonymous()
+	if failure != nil {
+		d.api = failure.Finding()
+	}
+	return d
 }
 
-// definiteSince makes the cause definite, unless its request is from before the kubelet that now runs.
-func (c cause) definiteSince(m *member, created time.Time) cause {
-	c.definite = !created.Before(m.KubeletStarted.Truncate(time.Second))
+func (r reason) cause(n *NodeState, template string, values ...any) cause {
+	return cause{Finding: r.Found(n.Name, template, values...), node: n.Name, state: r.state}
+}
+
+func (c cause) fixedBy(steps ...finding.Step) cause {
+	c.Finding = c.FixedBy(steps...)
 	return c
 }
 
-func (d diagnosis) explain(m *member) cause {
-	if t := m.outstanding(); t != nil {
-		return d.explainOutstanding(m, t)
-	}
-	if c, found := d.explainRejected(m); found {
-		return c
-	}
-	if m.node != nil {
-		return d.explainKubelet(m)
-	}
-	if m.deleted {
-		return nodeDeleted.cause(m, fmt.Sprintf("The Node %s was registered, and then deleted.", m.Name),
-			"A cloud controller deletes a Node whose name matches no instance: compare the name with the provider's, then restart the kubelet.")
-	}
-	if signed := m.newest(func(t *tracked) bool { return t.counts(m.Name) }); signed != nil {
-		return d.explainUnregistered(m, signed)
-	}
-	if c, found := d.explainNearMiss(m); found && !m.advanced {
-		return c
-	}
-	return noRequest.cause(m, fmt.Sprintf("%s has not asked for a certificate, and has no Node.", m.Name),
-		"Run kubelet_check there: its kubelet is not running, cannot reach the API, or has a credential that the API rejects.")
+func (c cause) showing(evidence ...string) cause {
+	c.Finding = c.Showing(evidence...)
+	return c
 }
 
-func (d diagnosis) explainOutstanding(m *member, t *tracked) cause {
+// sinceKubeletStarted reports whether a request can be from the kubelet that now runs. Only then is its fate definite.
+func (d diagnosis) sinceKubeletStarted(n *NodeState, created time.Time) bool {
+	started, _ := n.hostTimes(d.began)
+	return !created.Before(started)
+}
+
+// explain gives the one cause of a node that has not joined. While the API cannot be asked, that is every node's cause.
+func (d diagnosis) explain(n *NodeState, p plan) cause {
 	switch {
-	case t.granted:
-		return cause{node: m.Name, state: stateApprovable}
-	case t.approved():
-		return notSigned.cause(m, fmt.Sprintf("%s's %s request (%s) is approved, but has not been signed.", m.Name, t.kind, d.cite(t)),
-			"Check that the controller manager is running, with --cluster-signing-cert-file and --cluster-signing-key-file.")
-	case t.verdict.needs == needNode:
-		return awaitingNode.cause(m,
-			fmt.Sprintf("%s's serving request (%s) names %.120q, which only its Node could vouch for, and it has not registered.", m.Name, d.cite(t), t.verdict.detail),
-			"If that is the node's own, "+d.advise(verdict{option: "extra_sans", value: []string{t.verdict.detail}})+".")
-	case m.failure != nil:
-		return notApproved.cause(m, fmt.Sprintf("%s's %s request (%s) is acceptable, but approving it fails: %.300s.", m.Name, t.kind, d.cite(t), m.failure),
-			"Check the API server and its admission webhooks, then run this again.", m.failure.Error())
+	case d.api.ID != "":
+		return cause{Finding: d.api, node: n.Name, state: stateUnknown}
+	case p.outstanding.Request != nil:
+		return d.explainOutstanding(n, p.outstanding)
+	case p.answers:
+		return nodeNotReady.cause(n, "{node} has joined, but is not Ready: {reason}.", n.Name, conditionText(n.Registered.readyCondition())).
+			fixedBy(finding.Do("Run kubelet_check there. A new node is not Ready until its network plugin runs"))
 	}
-	return notApproved.cause(m, fmt.Sprintf("%s's %s request (%s) was still being decided when the wait ended.", m.Name, t.kind, d.cite(t)),
-		"Run this again, with a longer timeout.")
+	if j, found := rejected(n, p); found {
+		return d.explainRejected(n, j)
+	}
+	if n.Registered != nil {
+		return d.explainKubelet(n, p)
+	}
+	if n.Deleted {
+		return nodeDeleted.cause(n, "The Node {node} was registered, and then deleted.", n.Name).fixedBy(finding.Do(
+			"A cloud controller deletes a Node whose name matches no instance: compare the name with the provider's, then restart the kubelet"))
+	}
+	if signed := n.newest((*Request).counts); signed != nil {
+		return d.explainUnregistered(n, signed)
+	}
+	if c, found := d.explainNearMiss(n); found && !n.Progressed {
+		return c
+	}
+	if c, found := d.explainAbandoned(n, p, client); found {
+		return c
+	}
+	return noRequest.cause(n, "{node} has not asked for a certificate, and has no Node.", n.Name).
+		fixedBy(finding.Do("Run kubelet_check there: its kubelet is not running, cannot reach the API, or has a credential that the API rejects"))
 }
 
-// explainRejected finds the newest request that was refused, denied or failed, and that nothing has overtaken.
-func (d diagnosis) explainRejected(m *member) (cause, bool) {
-	// Anyone who may file requests can file junk under this name. It is not why a node that is under way is slow.
-	underWay := m.advanced || m.probe.outcome == probeNoCertificate && m.node != nil && m.node.Ready() != "Unknown"
-	t := m.newest(func(t *tracked) bool {
-		rejected := t.open() && t.verdict.rule != "" && !t.superseded || t.has("Denied") || t.has("Failed")
-		own := t.kind == serving && t.verdict.rule != ruleServingRequestor || t.verdict.rule == ruleExistingNode && !m.advanced
-		approved := m.newestApproved(t.kind)
-		return rejected && (own || !underWay) && (approved == nil || t.created().After(approved.created()))
-	})
-	if t == nil {
+func (d diagnosis) explainOutstanding(n *NodeState, j judged) cause {
+	request := d.cite(n, j.Request)
+	switch {
+	case j.Stage == stageGranted:
+		return wouldApprove.cause(n, "{request} meets the policy, and waits for approval.", request).
+			fixedBy(finding.Do("Approve it by running the playbook nodejoin.openshift.join, without --check").On(finding.Controller))
+	case j.Stage == stageApproved:
+		return notSigned.cause(n, "{request} is approved, but has not been signed.", request).fixedBy(finding.Do(
+			"Check that the controller manager is running, with --cluster-signing-cert-file and --cluster-signing-key-file").On(finding.Master))
+	case j.awaits == awaitsNode:
+		return awaitingNode.cause(n, "{request} names {san}, which only its Node could vouch for, and it has not registered.", request, j.detail).
+			fixedBy(finding.Do("If that is the node's own, {advice}", d.advise(j.verdict)).On(finding.Controller))
+	case n.CallError != "" && j.awaits != awaitsLiveness:
+		return notApproved.cause(n, "{request} is acceptable, but approving it fails: {error}.", request, n.CallError).
+			fixedBy(finding.Do("Check the API server and its admission webhooks, then run this again").On(finding.Master)).showing(n.CallError)
+	}
+	return notApproved.cause(n, "{request} was still being decided when the wait ended.", request).
+		fixedBy(finding.Do("Run this again, with a longer timeout").On(finding.Controller)).showing(n.CallError)
+}
+
+func (d diagnosis) explainAbandoned(n *NodeState, p plan, k kind) (cause, bool) {
+	old := slices.DeleteFunc(slices.Clone(p.open), func(j judged) bool { return j.Kind != k || j.decision != expired })
+	if len(old) == 0 {
 		return cause{}, false
 	}
-	var c cause
-	switch denial, failure := t.Status.Conditions.Find("Denied"), t.Status.Conditions.Find("Failed"); {
-	case t.has("Denied"):
-		c = deniedRequest.cause(m, fmt.Sprintf("%s's %s request (%s) was denied: %.200q.", m.Name, t.kind, d.cite(t), conditionText(denial)),
-			"Find out what denies it and stop that, then restart the kubelet so that it asks again.")
-	case t.has("Failed"):
-		c = notSigned.cause(m, fmt.Sprintf("%s's %s request (%s) was approved, but the signer failed it: %.200q.", m.Name, t.kind, d.cite(t), conditionText(failure)),
-			"Correct that in the kubelet's settings, then restart the kubelet.")
-	default:
-		c = cause{node: m.Name, state: refusedRequest.state, finding: d.refusal(m, t)}
-	}
-	c = c.definiteSince(m, t.created())
-	// With `rejoin`, the Node that is in the way may yet turn NotReady.
-	if t.verdict.rule == ruleExistingNode && (t.verdict.option == "" || underWay) {
-		c.definite = false
-	}
+	j := slices.MaxFunc(old, func(a, b judged) int { return a.Created.Compare(b.Created) })
+	c := abandoned.cause(n, "{request} is left alone, since {why}. There is no newer one.", d.cite(n, j.Request), j.detail).
+		fixedBy(finding.Do("Run kubelet_check there: a kubelet that runs and can reach the API asks again by itself")).showing(filedBy(j.Request))
+	c.request = j.Request
 	return c, true
 }
 
-func conditionText(c kube.Condition) string { return strings.Trim(c.Reason+": "+c.Message, ": ") }
-
-func (d diagnosis) refusal(m *member, t *tracked) finding.Finding {
-	fix := fmt.Sprintf("No kubelet of that name sends this. Delete the request, and find out who is using %.120q.", t.Spec.Username)
-	switch v := t.verdict; {
-	case v.rule == ruleExistingNode && v.option != "":
-		fix = fmt.Sprintf("If that machine was reinstalled, delete the old Node, or %s.", d.advise(v))
-	case v.rule == ruleExistingNode:
-		fix = "Find out which machine asked: two may share this name. If the Node is the stale one, stop its kubelet or delete it."
-	case v.option != "":
-		fix = fmt.Sprintf("If you trust it, %s.", d.advise(v))
-	}
-	return refusedRequest.New(m.Name,
-		fmt.Sprintf("%s's %s request (%s) is refused by the rule %s: %s.", m.Name, t.kind, d.cite(t), t.verdict.rule, t.verdict.detail), fix,
-		fmt.Sprintf("%.100s was filed by %.120q at %s", t.name(), t.Spec.Username, t.created().UTC().Format(time.RFC3339)))
-}
-
-func (d diagnosis) advise(v verdict) string {
-	// JSON is YAML, and its quoting keeps a requestor's text from adding settings of its own.
-	value, _ := json.Marshal(v.value)
-	return d.advice(v.option, string(value))
-}
-
 // explainUnregistered blames another name only if that one asked later, as a host does that was renamed.
-func (d diagnosis) explainUnregistered(m *member, signed *tracked) cause {
-	summary := fmt.Sprintf("%s has its %s certificate (%s), but has not registered a Node.", m.Name, signed.kind, d.cite(signed))
-	if s, found := d.strangers.near(m.Node); found && !m.advanced && s.created.After(signed.created()) {
-		why, fix := nearMissAdvice(m.Name, s.name)
-		return nearName.cause(m, fmt.Sprintf("%s Since then, %.120q has asked for one (%s). %s", summary, s.name, d.citeName(s.request, s.created), why), fix)
+func (d diagnosis) explainUnregistered(n *NodeState, signed *Request) cause {
+	summary := finding.Say("{node} has its {kind} certificate ({request}), but has not registered a Node.", n.Name, signed.Kind, d.dated(signed.Name, signed.Created))
+	if s, found := d.strangers.near(n.Node); found && !n.Progressed && s.Created.After(signed.Created) {
+		return nearMiss(n, s.Name, finding.Say("{summary} Since then, {found:q} has asked for one ({request}).", summary, s.Name, d.dated(s.Request, s.Created)))
 	}
-	return notRegistered.cause(m, summary, "Run kubelet_check there, or read the kubelet's log.")
+	return notRegistered.cause(n, "{summary}", summary).fixedBy(finding.Do("Run kubelet_check there, or read the kubelet's log"))
 }
 
-func (d diagnosis) explainNearMiss(m *member) (cause, bool) {
-	asked := func(s stranger) string {
-		return fmt.Sprintf("%s has not asked for a certificate, but %.120q has (%s).", m.Name, s.name, d.citeName(s.request, s.created))
+func (d diagnosis) explainNearMiss(n *NodeState) (cause, bool) {
+	asked := func(s Stranger) finding.Text {
+		return finding.Say("{node} has not asked for a certificate, but {found:q} has ({request}).", n.Name, s.Name, d.dated(s.Request, s.Created))
 	}
-	if s, found := d.strangers.near(m.Node); found {
-		why, fix := nearMissAdvice(m.Name, s.name)
-		c := nearName.cause(m, asked(s)+" "+why, fix).definiteSince(m, s.created)
+	if s, found := d.strangers.near(n.Node); found {
+		c := nearMiss(n, s.Name, asked(s))
 		// One short name in two domains can be two machines.
-		if stem(s.name) == stem(m.Name) && !strings.EqualFold(s.name, m.Name) && strings.Contains(s.name, ".") && strings.Contains(m.Name, ".") {
-			c.definite = c.definite && !d.strangers.nodesByStem[stem(s.name)][s.name]
-		}
+		twoDomains := stem(s.Name) == stem(n.Name) && !strings.EqualFold(s.Name, n.Name) && strings.Contains(s.Name, ".") && strings.Contains(n.Name, ".")
+		c.Definite = d.sinceKubeletStarted(n, s.Created) && (!twoDomains || d.unlisted[s.Name] == nil)
 		return c, true
 	}
-	if name := d.strangers.nearNode(m.Node); name != "" {
-		why, fix := nearMissAdvice(m.Name, name)
-		return nearName.cause(m, fmt.Sprintf("%s has not asked for a certificate, but there is a Node %q. %s", m.Name, name, why), fix), true
+	if name := d.strangers.nearNode(n.Node); name != "" {
+		return nearMiss(n, name, finding.Say("{node} has not asked for a certificate, but there is a Node {found:q}.", n.Name, name)), true
 	}
 	// A declared address would have matched above, so an EC2 name can be this node's only if there is none.
-	for _, s := range []stranger{d.localhost, d.ec2} {
-		if s.name != "" && (s == d.localhost || m.primaryIP() == "") {
-			why, fix := nearMissAdvice(m.Name, s.name)
-			return nearName.cause(m, asked(s)+" That may be the same machine. "+why, fix), true
+	for _, s := range []Stranger{d.localhost, d.ec2} {
+		if s.Name != "" && (s == d.localhost || n.primaryIP() == "") {
+			return nearMiss(n, s.Name, finding.Say("{asked} That may be the same machine.", asked(s))), true
 		}
 	}
 	return cause{}, false
 }
 
-func nearMissAdvice(expected, found string) (why, fix string) {
-	rename := fmt.Sprintf("Run `hostnamectl set-hostname %s` there and restart the kubelet", expected)
-	wait := fmt.Sprintf(", or wait for %.120q.", found)
+func nearMiss(n *NodeState, found string, seen finding.Text) cause {
+	because := func(why string) cause { return nearName.cause(n, "{seen} {why}", seen, finding.Say(why)) }
+	rename := []finding.Step{finding.Do("Rename the host").Run("hostnamectl", "set-hostname", n.Name), finding.Do("Restart its kubelet")}
+	waitFor := func(note string) finding.Step {
+		return finding.Do("Wait for {found:q}{note}", found, note).On(finding.Controller)
+	}
 	switch {
-	case strings.EqualFold(expected, found):
-		return "A Node's name is lower case, so that certificate could not be used.", rename + "."
+	case strings.EqualFold(n.Name, found):
+		return because("A Node's name is lower case, so that certificate could not be used.").fixedBy(rename...)
 	case stem(found) == "localhost":
-		return "A host that has no static hostname can fall back to localhost.", rename + "."
+		return because("A host that has no static hostname can fall back to localhost.").fixedBy(rename...)
 	case isEC2Name(found):
-		return "With the AWS cloud provider, a kubelet takes the instance's PrivateDnsName; without it, the kernel hostname.",
-			fmt.Sprintf("Wait for %.120q, which node_name_facts predicts when it is given the same cloud provider as the kubelet.", found)
-	case isEC2Name(expected):
-		return "Without a cloud provider, a kubelet registers its kernel hostname, not EC2's name.",
-			fmt.Sprintf("Wait for %.120q, which node_name_facts predicts.", found)
+		return because("With the AWS cloud provider, a kubelet takes the instance's PrivateDnsName; without it, the kernel hostname.").
+			fixedBy(waitFor(", which node_name_facts predicts when it is given the same cloud provider as the kubelet"))
+	case isEC2Name(n.Name):
+		return because("Without a cloud provider, a kubelet registers its kernel hostname, not EC2's name.").
+			fixedBy(waitFor(", which node_name_facts predicts"))
 	}
-	return "A kubelet registers its kernel hostname, not `hostname -f`.", rename + wait
+	c := because("A kubelet registers its kernel hostname, not `hostname -f`.").fixedBy(rename...)
+	c.Finding = c.Or(waitFor(""))
+	return c
 }
 
-func (d diagnosis) explainKubelet(m *member) cause {
-	where := m.Name
-	if ip := m.node.InternalIP(); ip != "" {
-		where = fmt.Sprintf("%s (%.60s)", m.Name, ip)
-	}
-	served := m.newestApproved(serving)
-	switch probe := m.probe; {
-	case served == nil && m.node.InternalIP() == "" && slices.ContainsFunc(m.node.Spec.Taints, isUninitialized):
-		return noServingRequest.cause(m,
-			fmt.Sprintf("%s is registered, but its Node has no IP, and a kubelet asks for a serving certificate only once it has one.", m.Name),
-			"The cloud controller has not initialised the Node: check that it runs, or give the kubelet --node-ip.", "taint "+uninitializedTaint, probe.detail)
-	case served == nil && probe.outcome == probeNoCertificate:
-		return noServingRequest.cause(m, fmt.Sprintf("%s is registered, and its kubelet awaits a serving certificate, but has not asked for one.", m.Name),
-			"A kubelet can take 20 s to ask. If it has had that, run kubelet_check there.", probe.detail)
-	case served == nil && probe.outcome == probeUntrusted:
-		c := noServingRequest.cause(m,
-			fmt.Sprintf("%s is registered, but has not asked for a serving certificate, and the API server does not trust the one that it has: %s.", m.Name, probe.detail),
-			"Set `serverTLSBootstrap: true` in the kubelet's config (before 1.12, the feature gate RotateKubeletServerCertificate) and restart it.", probe.detail)
-		c.definite = !d.oldKubelets
-		return c
-	case probe.outcome == probeNotRun:
-		return nodeUnreachable.cause(m, fmt.Sprintf("%s is registered, but its kubelet had not answered when the wait ended.", m.Name),
-			"Run this again, with a longer timeout.", errorText(m.failure))
-	}
-	issued := "is registered"
-	if served != nil {
-		issued = "is registered and its certificates are issued"
-	}
-	return nodeUnreachable.cause(m, fmt.Sprintf("%s %s, but the API server cannot reach its kubelet: %s.", where, issued, m.probe.detail),
-		unreachableFix(m.probe), m.probe.detail)
-}
-
-func unreachableFix(probe probeResult) string {
+func (d diagnosis) explainKubelet(n *NodeState, p plan) cause {
+	served, probe := n.newestApproved(serving), n.Probe
 	switch {
-	case probe.outcome == probeUnreachable:
-		return "Open TCP port 10250 from the masters to that node, and check that its kubelet is running."
-	case probe.outcome == probeUntrusted, probe.outcome == probeNoCertificate:
-		return "Restart the kubelet, and check that the API server's --kubelet-certificate-authority is the signer's CA."
-	case strings.Contains(probe.detail, "no such host"):
-		return "Make that name resolve on every master."
+	case served == nil && n.Registered.internalIP() == "" && n.Registered.awaitsCloudController():
+		return noServingRequest.cause(n, "{node} is registered, but its Node has no IP, and a kubelet asks for a serving certificate only once it has one.", n.Name).
+			fixedBy(finding.Do("The cloud controller has not initialised the Node: check that it runs, or give the kubelet --node-ip")).
+			showing("taint "+uninitializedTaint, probe.Detail)
+	case served == nil && probe.Outcome == probeNoCertificate:
+		if c, found := d.explainAbandoned(n, p, serving); found {
+			return c
+		}
+		return noServingRequest.cause(n, "{node} is registered, and its kubelet awaits a serving certificate, but has not asked for one.", n.Name).
+			fixedBy(finding.Do("A kubelet can take 20 s to ask. If it has had that, run kubelet_check there")).showing(probe.Detail)
+	case served == nil && probe.Outcome == probeUntrusted:
+		c := noServingRequest.cause(n,
+			"{node} is registered, but has not asked for a serving certificate, and the API server does not trust the one that it has: {error}.", n.Name, probe.Detail).
+			fixedBy(finding.Do("Set `serverTLSBootstrap: true` in the kubelet's config (before 1.12, the feature gate RotateKubeletServerCertificate) and restart it")).
+			showing(probe.Detail)
+		c.Definite = !d.oldKubelets()
+		return c
+	case probe.Outcome == probeNotRun:
+		return nodeUnreachable.cause(n, "{node} is registered, but its kubelet had not answered when the wait ended.", n.Name).
+			fixedBy(finding.Do("Run this again, with a longer timeout").On(finding.Controller)).showing(n.CallError)
 	}
-	return "If the API server has a web proxy, add the node's name and IP to its NO_PROXY. Otherwise read the kubelet's log."
+	where, issued := finding.Say("{node}", n.Name), finding.Say("is registered")
+	if ip := n.Registered.internalIP(); ip != "" {
+		where = finding.Say("{node} ({address})", n.Name, ip)
+	}
+	if served != nil {
+		issued = finding.Say("is registered and its certificates are issued")
+	}
+	c := nodeUnreachable.cause(n, "{where} {issued}, but the API server cannot reach its kubelet: {error}.", where, issued, probe.Detail).
+		fixedBy(unreachableFix(probe.Outcome)).showing(probe.Detail)
+	c.Args["probe"] = string(probe.Outcome)
+	return c
 }
 
-const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+func unreachableFix(outcome probeOutcome) finding.Step {
+	switch outcome {
+	case probeUnreachable, probeTimedOut:
+		return finding.Do("Open TCP port 10250 from the masters to that node, and check that its kubelet is running")
+	case probeUntrusted, probeNoCertificate:
+		return finding.Do("Restart the kubelet, and check that the API server's --kubelet-certificate-authority is the signer's CA")
+	case probeUnresolved:
+		return finding.Do("Make that name resolve on every master").On(finding.Master)
+	}
+	return finding.Do("If the API server has a web proxy, add the node's name and IP to its NO_PROXY. Otherwise read the kubelet's log")
+}
 
-func isUninitialized(t kube.Taint) bool { return t.Key == uninitializedTaint }
+func (d diagnosis) advise(v verdict) string {
+	// JSON is YAML, and its quoting keeps a requestor's text from adding settings of its own.
+	value, _ := json.Marshal(v.value)
+	if d.advice == nil {
+		return fmt.Sprintf("set `%s: %s` (in the playbooks, the variable nodejoin_%s)", v.option, value, v.option)
+	}
+	return d.advice(v.option, string(value))
+}
 
-func errorText(err error) string {
-	if err == nil {
+// cite names a request as the subject of a sentence.
+func (d diagnosis) cite(n *NodeState, r *Request) finding.Text {
+	if r.Stage == stageUnfiled {
+		return finding.Say("{node}'s {kind} request", n.Name, r.Kind)
+	}
+	return finding.Say("{node}'s {kind} request ({request})", n.Name, r.Kind, d.dated(r.Name, r.Created))
+}
+
+func (d diagnosis) dated(request string, created time.Time) finding.Text {
+	return finding.Say("{request}, {age} ago", request, max(d.now.Sub(created), 0).Truncate(time.Second))
+}
+
+func filedBy(r *Request) string {
+	if r.Direct {
 		return ""
 	}
-	return err.Error()
-}
-
-func (d diagnosis) cite(t *tracked) string { return d.citeName(t.name(), t.created()) }
-
-func (d diagnosis) citeName(request string, created time.Time) string {
-	age := max(d.now.Sub(created), 0)
-	switch {
-	case age < 2*time.Minute:
-		return fmt.Sprintf("%.100s, %d s ago", request, int(age.Seconds()))
-	case age < 2*time.Hour:
-		return fmt.Sprintf("%.100s, %d min ago", request, int(age.Minutes()))
+	line := fmt.Sprintf("%.100s was filed by %.120q at %s", r.Name, r.Requestor, finding.Stamp(r.Created))
+	if r.ExpirationSeconds != 0 {
+		line += fmt.Sprintf(", with expirationSeconds %d", r.ExpirationSeconds)
 	}
-	return fmt.Sprintf("%.100s, %d h ago", request, int(age.Hours()))
+	return line
 }

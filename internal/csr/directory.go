@@ -11,22 +11,35 @@ import (
 // lastOldKubelet is the last minor version whose kubelets take their SANs from the host, not from the Node.
 const lastOldKubelet = 11
 
+// Cluster is what the API server is. Its addresses are canonical.
+type Cluster struct {
+	// Version is the whole of it, such as v1.34.3, and Minor is its 34.
+	Version  string `json:"version"`
+	Minor    int    `json:"minor"`
+	Platform string `json:"platform"`
+	// The API is dialled at Dialled, is served from Endpoints, and has a certificate for CertificateNames.
+	Dialled          []string `json:"dialled,omitempty"`
+	Endpoints        []string `json:"endpoints,omitempty"`
+	CertificateNames []string `json:"certificate_names,omitempty"`
+	// Kubectl starts a command that reaches this cluster.
+	Kubectl []string `json:"kubectl,omitempty"`
+}
+
+func (c Cluster) oldKubelets() bool { return c.Minor <= lastOldKubelet }
+
 // directory knows whose names and addresses are whose. Its keys are canonical.
 type directory struct {
-	oldKubelets bool
-	// The API is dialled at apiDialled, is served from apiEndpoints, and has a certificate for apiCertificate.
-	apiDialled, apiEndpoints, apiCertificate []string
+	Cluster
 	// expected holds each expected node's name and primary IP, which are its own before it registers.
 	expected claims
 	nodes    claims
 	services claims
+	// unlisted holds the Nodes that nobody expects.
+	unlisted map[string]*Registration
 }
 
-func newDirectory(server kube.Server, endpoints []string, expected []Node) *directory {
-	d := &directory{
-		oldKubelets: server.Minor <= lastOldKubelet,
-		apiDialled:  canonicalAll(server.Addresses), apiEndpoints: canonicalAll(endpoints), apiCertificate: canonicalAll(server.CertificateNames),
-	}
+func newDirectory(expected []Node) *directory {
+	d := &directory{unlisted: map[string]*Registration{}}
 	for _, n := range expected {
 		d.expected.set(n.Name, n.Name, n.primaryIP())
 	}
@@ -34,15 +47,15 @@ func newDirectory(server kube.Server, endpoints []string, expected []Node) *dire
 }
 
 // setNode records a Node, or its deletion if node is nil, and reports whether that changed any claim.
-func (d *directory) setNode(name string, node *kube.Node) bool {
+func (d *directory) setNode(name string, node *Registration) bool {
 	if node == nil {
+		delete(d.unlisted, name)
 		return d.nodes.set(name)
 	}
-	addresses := []string{name}
-	for _, a := range node.Status.Addresses {
-		addresses = append(addresses, a.Address)
+	if d.expected.byOwner[name] == nil {
+		d.unlisted[name] = node
 	}
-	return d.nodes.set(name, addresses...)
+	return d.nodes.set(name, append(node.addresses(), name)...)
 }
 
 // setService is setNode for a Service.
@@ -88,29 +101,42 @@ func (d *directory) service(address, node string) string {
 	if strings.HasSuffix(address, ".svc") || strings.HasSuffix(address, ".svc.cluster.local") {
 		return "a Service's"
 	}
-	// The cluster's domain can be anything, and so can a host's: only a Service that exists tells them apart.
-	if prefix, _, ok := strings.Cut(address, ".svc."); ok {
-		labels := strings.Split(prefix, ".")
-		if len(labels) < 2 {
-			return ""
-		}
-		address = strings.Join(labels[len(labels)-2:], ".")
-	} else if address == node && !strings.Contains(address, ".") {
-		// Anyone with a namespace could otherwise lock a node out, by giving a Service its name.
+	// Anyone with a namespace could otherwise lock a node out, by giving a Service its name.
+	if address == node && !strings.Contains(address, ".") {
 		return ""
 	}
-	if key := d.services.otherThan("", address); key != "" {
+	if key := d.services.otherThan("", serviceName(address)); key != "" {
 		return "the Service " + key + "'s"
 	}
 	return ""
 }
 
-func (d *directory) belongsToAPI(address, node string) bool {
-	dialled, endpoint := slices.Contains(d.apiDialled, address), slices.Contains(d.apiEndpoints, address)
+// serviceName cuts an address down to what a Service would claim. The cluster's domain can be anything, and so can
+// a host's, so only a Service that exists tells them apart.
+func serviceName(address string) string {
+	prefix, _, inDomain := strings.Cut(address, ".svc.")
+	labels := strings.Split(prefix, ".")
+	switch {
+	case !inDomain:
+		return address
+	case len(labels) < 2:
+		return ""
+	}
+	return strings.Join(labels[len(labels)-2:], ".")
+}
+
+// belongsToAPI reports whether an address is the API server's, and not also this node's as a master.
+func (d *directory) belongsToAPI(address string, node Node) bool {
+	dialled, endpoint := slices.Contains(d.Dialled, address), slices.Contains(d.Endpoints, address)
+	named := d.certificateNames(node.Name)
+	// With one master, whatever address the API is dialled at leads to that master.
+	if dialled && len(d.Endpoints) == 1 && (named || node.primaryIP() == d.Endpoints[0] && slices.Contains(node.Addresses, address)) {
+		return false
+	}
 	// A node that the certificate names is a master and holds its key. What else it covers is that master's own,
 	// but for a load balancer: an address that is dialled and is no endpoint.
-	if slices.Contains(d.apiCertificate, address) {
-		return !d.certificateNames(node) || dialled && !endpoint
+	if slices.Contains(d.CertificateNames, address) {
+		return !named || dialled && !endpoint
 	}
 	return dialled || endpoint
 }
@@ -118,7 +144,7 @@ func (d *directory) belongsToAPI(address, node string) bool {
 // certificateNames allows for OpenShift 3, which puts `hostname -f` in the certificate of a master whose kubelet
 // goes by the short name.
 func (d *directory) certificateNames(node string) bool {
-	return slices.ContainsFunc(d.apiCertificate, func(name string) bool { return name == node || d.oldKubelets && stem(name) == node })
+	return slices.ContainsFunc(d.CertificateNames, func(name string) bool { return name == node || d.oldKubelets() && stem(name) == node })
 }
 
 // claims is a two-way index of owners and their addresses. The zero value is empty.
@@ -140,11 +166,16 @@ func (c *claims) set(owner string, addresses ...string) bool {
 	}
 	for _, key := range c.byOwner[owner] {
 		c.byAddress[key] = slices.DeleteFunc(c.byAddress[key], func(o string) bool { return o == owner })
+		if len(c.byAddress[key]) == 0 {
+			delete(c.byAddress, key)
+		}
 	}
 	for _, key := range keys {
 		c.byAddress[key] = append(c.byAddress[key], owner)
 	}
-	c.byOwner[owner] = keys
+	if c.byOwner[owner] = keys; len(keys) == 0 {
+		delete(c.byOwner, owner)
+	}
 	return true
 }
 

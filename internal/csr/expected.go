@@ -17,13 +17,45 @@ var badList = finding.Define(finding.Kind{ID: "csr.bad_node_list", Severity: fin
 	Meaning: "The list of nodes to wait for holds a name twice, a name that Kubernetes would reject, or more names than the limit. " +
 		"Nothing is approved."})
 
-// Node is a node that the operator expects.
+// Node is a node that the operator expects, and what is known of its host.
 type Node struct {
-	Name string
+	Name string `json:"name"`
 	// Addresses are the IPs and host names that the operator vouches for. The first IP is the primary one.
-	Addresses []string
-	// KubeletStarted is zero where it is not known.
-	KubeletStarted time.Time
+	Addresses []string `json:"addresses,omitempty"`
+	Policy    Policy   `json:"policy"`
+	// KubeletStarted and Clock, the moment when the host was read, are by the host's clock. Each is zero if it is not known.
+	KubeletStarted time.Time `json:"kubelet_started,omitzero"`
+	Clock          time.Time `json:"clock,omitzero"`
+	// PendingKeys holds the fingerprints of the client keys on the host's disk. Empty means that none is known.
+	PendingKeys []string `json:"pending_keys,omitempty"`
+	// Cause is a definite fault that the host has shown. Unless the node makes progress, it lets the wait end early.
+	Cause *finding.Finding `json:"cause,omitempty"`
+}
+
+// Policy is what the operator has chosen to trust for one node.
+type Policy struct {
+	Rejoin          bool `json:"rejoin,omitempty"`
+	TrustNodeStatus bool `json:"trust_node_status,omitempty"`
+	// VerifyKubelet allows, and requires, asking the kubelet's health through the API server.
+	VerifyKubelet bool `json:"verify_kubelet,omitempty"`
+	// ExtraRequestors holds user names, and group names after "group:".
+	ExtraRequestors []string `json:"extra_requestors,omitempty"`
+	ExtraSANs       []string `json:"extra_sans,omitempty"`
+}
+
+// hostTimes returns when the kubelet started and when the host was read, by the API server's clock. The host was read
+// before the run began, so a later reading shows how far ahead its clock is. A clock that is behind cannot be told
+// from a slow playbook, and only makes fewer requests look old.
+func (n Node) hostTimes(began time.Time) (started, read time.Time) {
+	started, read = n.KubeletStarted, began
+	switch {
+	case n.Clock.IsZero():
+	case n.Clock.Before(began):
+		read = n.Clock
+	case !started.IsZero():
+		started = started.Add(began.Sub(n.Clock))
+	}
+	return started.Truncate(time.Second), read
 }
 
 func (n Node) primaryIP() string {
@@ -36,25 +68,26 @@ func (n Node) primaryIP() string {
 // normalize spells names as kubelets do, and finds those that could never join.
 func normalize(nodes []Node) ([]Node, []finding.Finding) {
 	if len(nodes) > maxNodes {
-		return nil, []finding.Finding{badList.New("",
-			fmt.Sprintf("%d nodes are listed, and the limit is %d.", len(nodes), maxNodes), "Split them over several tasks.")}
+		return nil, []finding.Finding{badList.Found("", "{count} nodes are listed, and the limit is {limit}.", len(nodes), maxNodes).
+			FixedBy(finding.Do("Split them over several tasks"))}
 	}
 	var faults []finding.Finding
 	normal := make([]Node, len(nodes))
 	position := map[string]int{}
 	for i, n := range nodes {
 		name := strings.ToLower(strings.TrimSpace(n.Name))
-		normal[i] = Node{Name: name, Addresses: canonicalAll(n.Addresses), KubeletStarted: n.KubeletStarted}
+		normal[i] = n
+		normal[i].Name, normal[i].Addresses, normal[i].PendingKeys = name, canonicalAll(n.Addresses), canonicalAll(n.PendingKeys)
 		if !nodename.Valid(name) {
-			faults = append(faults, badList.New(name,
-				fmt.Sprintf("%.300q cannot be a node's name, which is at most 253 letters, digits, hyphens and dots, with no empty label.", n.Name),
-				"Give the name that node_name_facts predicts for that host."))
+			faults = append(faults, badList.Found(name,
+				"{name:q} cannot be a node's name, which is at most 253 letters, digits, hyphens and dots, with no empty label.", n.Name).
+				FixedBy(finding.Do("Give the name that node_name_facts predicts for that host")))
 		} else if first, seen := position[name]; seen {
-			faults = append(faults, badList.New(name,
-				fmt.Sprintf("%s is listed twice (items %d and %d). Two machines with one name would share one Node.", name, first+1, i+1),
-				"Give each machine its own hostname, or list the one machine once.",
-				fmt.Sprintf("item %d: %q %v", first+1, nodes[first].Name, nodes[first].Addresses),
-				fmt.Sprintf("item %d: %q %v", i+1, n.Name, n.Addresses)))
+			faults = append(faults, badList.Found(name,
+				"{name} is listed twice (items {first} and {second}). Two machines with one name would share one Node.", name, first+1, i+1).
+				FixedBy(finding.Do("Give each machine its own hostname, or list the one machine once")).
+				Showing(fmt.Sprintf("item %d: %q %v", first+1, nodes[first].Name, nodes[first].Addresses),
+					fmt.Sprintf("item %d: %q %v", i+1, n.Name, n.Addresses)))
 		} else {
 			position[name] = i
 		}

@@ -10,6 +10,7 @@ import (
 	"encoding/pem"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -30,23 +31,28 @@ type scene struct {
 	key      crypto.Signer
 	editPEM  func([]byte) []byte
 	object   object
-	policy   Policy
 	expected Node
-	node     *kube.Node
-	kubelet  liveness
-	server   kube.Server
+	node     *Registration
+	// probe is the outcome of a patient probe, and heartbeat what has been seen of the kubelet's reports.
+	probe     probeOutcome
+	heartbeat Heartbeat
+	server    Cluster
 }
+
+// noon is when every scene is judged.
+var noon = time.Date(2026, time.January, 1, 12, 0, 0, 0, time.UTC)
 
 func clientScene() *scene {
 	s := &scene{
 		template: x509.CertificateRequest{Subject: pkix.Name{Organization: []string{nodesGroup}, CommonName: nodePrefix + worker}},
-		policy:   Policy{Platform: platform.Kubernetes, TrustNodeStatus: true},
-		expected: Node{Name: worker},
-		server: kube.Server{
-			Minor: 34, Addresses: []string{"api.example.com", "192.0.2.100"},
+		expected: Node{Name: worker, Policy: Policy{TrustNodeStatus: true, VerifyKubelet: true}},
+		server: Cluster{
+			Minor: 34, Platform: platform.Kubernetes, Kubectl: []string{"kubectl"},
+			Dialled: []string{"api.example.com", "192.0.2.100"}, Endpoints: []string{"192.0.2.10", "192.0.2.20"},
 			CertificateNames: []string{"api.example.com", "192.0.2.100", "console.example.com", "master1.example.com", "192.0.2.10", "203.0.113.10"},
 		},
 	}
+	s.object.Metadata.Name, s.object.Metadata.CreationTimestamp = "csr-1", noon
 	s.object.Spec.Usages = []string{"digital signature", "client auth"}
 	s.from("system:bootstrap:abcdef", "system:bootstrappers")
 	return s
@@ -83,16 +89,16 @@ func (s *scene) become(name, ip string) {
 	s.ask(name, ip)
 }
 
-func nodeWith(ready string, addresses ...string) *kube.Node {
-	node := &kube.Node{}
-	node.Status.Conditions = kube.Conditions{{Type: "Ready", Status: ready}}
+func nodeWith(ready string, addresses ...string) *Registration {
+	node := &Registration{Conditions: kube.Conditions{{Type: "Ready", Status: ready}}}
 	for _, address := range addresses {
-		node.Status.Addresses = append(node.Status.Addresses, kube.NodeAddress{Type: "InternalIP", Address: address})
+		node.Addresses = append(node.Addresses, kube.NodeAddress{Type: "InternalIP", Address: address})
 	}
 	return node
 }
 
-func (s *scene) decide(t require.TestingT) verdict {
+// sign puts the template into the object.
+func (s *scene) sign(t require.TestingT) {
 	if s.key == nil {
 		key, err := testKey()
 		require.NoError(t, err)
@@ -104,17 +110,29 @@ func (s *scene) decide(t require.TestingT) verdict {
 	if s.editPEM != nil {
 		s.object.Spec.Request = s.editPEM(s.object.Spec.Request)
 	}
+}
 
-	d := newDirectory(s.server, []string{"192.0.2.10", "192.0.2.20"}, []Node{s.expected, {Name: "worker3.example.com", Addresses: []string{"192.0.2.13"}}})
-	d.setNode("worker2.example.com", nodeWith("True", "192.0.2.12"))
-	d.setNode(s.expected.Name, s.node)
-	service := &kube.Service{}
-	service.Metadata.Name, service.Metadata.Namespace, service.Spec.ClusterIP = "web", "shop", "10.96.0.7"
-	d.setService("shop/web", service)
-
-	r := parseRequest(s.object)
-	if v := checkShape(r, s.expected.Name); !v.approves() {
-		return v
+func (s *scene) snapshot(t require.TestingT) Snapshot {
+	s.sign(t)
+	r := parse(s.object).summary(s.expected.Name)
+	r.Seen, r.NodeChecked = noon, true
+	other := nodeWith("True", "192.0.2.12")
+	other.Name = "worker2.example.com"
+	return Snapshot{
+		Began: noon, Taken: noon, Cluster: s.server,
+		Nodes: []NodeState{
+			{
+				Node: s.expected, Requests: []Request{r}, Registered: s.node, Heartbeat: s.heartbeat,
+				Probe: Probe{Outcome: s.probe, Patient: s.probe != probeNotRun, Began: noon, Ended: noon},
+			},
+			{Node: Node{Name: "worker3.example.com", Addresses: []string{"192.0.2.13"}}},
+		},
+		OtherNodes: []Registration{*other}, Services: map[string][]string{"shop/web": {"web", "web.shop", "10.96.0.7"}},
 	}
-	return s.policy.judge(r, snapshot{directory: d, expected: s.expected, node: s.node, kubelet: s.kubelet})
+}
+
+func (s *scene) decide(t require.TestingT) verdict {
+	snapshot := s.snapshot(t)
+	w, _ := snapshot.index()
+	return judge(&snapshot.Nodes[0], w, noon)[0].verdict
 }

@@ -12,12 +12,10 @@ func define(state, id, meaning string) reason {
 	return reason{finding.Define(finding.Kind{ID: id, Severity: finding.Error, Meaning: meaning}), state}
 }
 
-// The states that no finding goes with.
+// The states that no finding of this package goes with.
 const (
 	// StateJoined is a node that is registered, has its certificates and answers.
 	StateJoined = "joined"
-	// stateApprovable is shown in check mode, for a node with a request that would be approved.
-	stateApprovable = "approvable"
 	// stateUnknown is for when the API could not be asked.
 	stateUnknown = "unknown"
 )
@@ -25,13 +23,21 @@ const (
 var (
 	noRequest = define("no_request", "csr.no_request",
 		"No request has arrived under the node's name or one like it. The cause is on the node or on its way to the API.")
+	abandoned = define("no_request", "csr.abandoned",
+		"A request is pending that no running kubelet can be waiting for: it is from before the kubelet started, or so old that a "+
+			"kubelet would have given up on it. It is left alone. It is an error where the node has no other, and otherwise a warning.")
+	wouldApprove = define("approvable", "csr.pending",
+		"A request meets the approval policy and is still pending. Only a look that approves nothing, such as check mode, reports this.")
+	rivalKey = define("refused", "csr.rival_key",
+		"Bootstrap credentials have asked for one node's name with more than one key. A kubelet that restarts does that, and so does a "+
+			"second machine. At most one key is approved. It is an error where it keeps the node from joining, and otherwise a warning.")
 	nearName = define("near_name", "csr.near_name",
 		"Nothing has arrived under the expected name, but a request or a Node has under a similar one: the short name for the FQDN, "+
 			"other letter case, an EC2 `ip-…` name or `localhost`. A near miss is never approved.")
 	refusedRequest = define("refused", "csr.refused",
 		"A request for an expected node breaks a rule of the approval policy, and is left pending. "+
 			"It is an error where it keeps the node from joining, and otherwise a warning.")
-	deniedRequest = define("denied", "csr.denied", "Another approver or a person has denied the node's newest request.")
+	deniedRequest = define("denied", "csr.denied", "Another approver or a person has denied the node's newest request. The summary names it, where the request tells.")
 	notApproved   = define("not_approved", "csr.not_approved",
 		"A request is acceptable, but its approval has not gone through. The evidence holds the API's error.")
 	notSigned = define("not_signed", "csr.not_signed",
@@ -46,7 +52,18 @@ var (
 		"The Node is registered, its kubelet has no serving certificate that the API server trusts, and it has not asked for one.")
 	nodeUnreachable = define("unreachable", "node.unreachable",
 		"The certificates are in order, but the API server cannot reach the kubelet. The summary holds the real error.")
+	nodeNotReady = define("not_ready", "node.not_ready",
+		"The node has joined, but its Node is not Ready, and the wait was asked to last until it is.")
 
 	nodeSilent = finding.Define(finding.Kind{ID: "node.not_reporting", Severity: finding.Warning,
 		Meaning: "A node counts as joined, but its Ready condition is Unknown: its kubelet has stopped reporting to the API."})
 )
+
+// CauseIsOnNode reports whether a finding gives only what the API can see of a fault, so that the node must be asked why.
+func CauseIsOnNode(f finding.Finding) bool {
+	switch f.ID {
+	case noRequest.ID, abandoned.ID, notRegistered.ID, noServingRequest.ID, nodeUnreachable.ID, nodeNotReady.ID, nodeSilent.ID:
+		return true
+	}
+	return false
+}

@@ -2,26 +2,19 @@ package csr
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	"nodejoin/internal/finding"
 )
 
-// A result lists this many of a node's refusals, newest first, and explains fewer still:
-// a kubelet that is refused can file thousands.
 const (
+	// A result lists this many of a node's refusals, newest first, and explains fewer still:
+	// a kubelet that is refused can file thousands.
 	maxRefusals        = 20
 	maxRefusalFindings = 2
-)
-
-var (
-	errConflict = errors.New("the server reports a conflict, though the request has not changed")
-	errNoAnswer = errors.New("it had not sent its lists when the wait ended")
+	// leastBacklog is the number of pending requests that is worth a line.
+	leastBacklog = 10
 )
 
 // Outcome is what a run did and found.
@@ -30,8 +23,13 @@ type Outcome struct {
 	Approved []Approval
 	Refused  []Refusal
 	// States maps each expected node to StateJoined, or to a word for why it has not.
-	States   map[string]string
+	States map[string]string
+	// Causes holds the one cause of each node that has not joined, as an error.
+	Causes map[string]finding.Finding
+	// Findings holds the causes and the warnings, ranked. After a dry run, a node's cause is only a warning here.
 	Findings []finding.Finding
+	Backlog  Backlog
+	Snapshot Snapshot
 }
 
 // Approval is a request that this run approved, or would have.
@@ -39,6 +37,20 @@ type Approval struct {
 	CSR  string `json:"csr"`
 	Node string `json:"node"`
 	Kind string `json:"kind"`
+	// ExpirationSeconds is the lifetime that the request asks for, or zero if it leaves that to the signer.
+	ExpirationSeconds int `json:"expiration_seconds,omitempty"`
+}
+
+func approvalOf(r *Request, node string) Approval {
+	return Approval{CSR: finding.Printable(r.Name), Node: node, Kind: string(r.Kind), ExpirationSeconds: r.ExpirationSeconds}
+}
+
+// String is the request as a report shows it.
+func (a Approval) String() string {
+	if a.ExpirationSeconds != 0 {
+		return fmt.Sprintf("%s (%s, %s, expirationSeconds %d)", a.CSR, a.Node, a.Kind, a.ExpirationSeconds)
+	}
+	return fmt.Sprintf("%s (%s, %s)", a.CSR, a.Node, a.Kind)
 }
 
 // Refusal is a request that breaks a rule.
@@ -48,102 +60,103 @@ type Refusal struct {
 	Detail string `json:"detail"`
 }
 
-func (a *approver) diagnosis(now time.Time) diagnosis {
-	d := diagnosis{now: now, strangers: &a.strangers, advice: a.Advice, oldKubelets: a.directory != nil && a.directory.oldKubelets}
-	d.localhost, d.ec2 = a.strangers.newestAnonymous()
-	return d
+// Backlog counts the pending requests that were neither approved nor refused.
+type Backlog struct {
+	// Older are the listed nodes' own, and Others are for other names.
+	Older  int `json:"older"`
+	Others int `json:"others"`
 }
 
-// causes explains each node that has not joined. While the API cannot be asked, that is every node's cause.
-func (a *approver) causes(now time.Time) []cause {
-	var causes []cause
-	var api cause
-	if err := a.apiError(); err != nil {
-		api.state = stateUnknown
-		api.finding, api.definite = a.client.Explain(err)
+// String is one line, or empty if there are too few to mention.
+func (b Backlog) String() string {
+	if b.Older+b.Others < leastBacklog {
+		return ""
 	}
-	d := a.diagnosis(now)
-	for _, m := range a.members {
-		switch api.node = m.Name; {
-		case m.joined:
-		case api.state != "":
-			causes = append(causes, api)
-		default:
-			causes = append(causes, d.explain(m))
-		}
-	}
-	return causes
+	return fmt.Sprintf("%d more requests are pending and were left alone: %d superseded or abandoned by the listed nodes, and %d for other names.",
+		b.Older+b.Others, b.Older, b.Others)
 }
 
-func (a *approver) apiError() error {
-	if err := cmp.Or(a.fatal, a.outage()); err != nil || a.listed() {
-		return err
+// Judge makes the outcome of a run from its snapshot. It is a pure function.
+func Judge(s Snapshot, advice Advice) Outcome {
+	out := Outcome{
+		Approved: append([]Approval{}, s.Approved...), Refused: []Refusal{}, States: map[string]string{}, Causes: map[string]finding.Finding{},
+		Findings: slices.Clone(s.Faults), Backlog: Backlog{Others: s.OtherPending}, Snapshot: s,
 	}
-	return errNoAnswer
-}
-
-func (a *approver) progressLine(causes []cause) string {
-	byState := map[string][]string{}
-	for _, c := range causes {
-		byState[c.state] = append(byState[c.state], c.node)
-	}
-	line := fmt.Sprintf("%d of %s joined", len(a.members)-len(causes), finding.Plural(len(a.members), "node"))
-	if byState[stateUnknown] != nil {
-		return line + "; " + causes[0].finding.Summary
-	}
-	for _, state := range slices.Sorted(maps.Keys(byState)) {
-		line += fmt.Sprintf("; %s: %s", strings.ReplaceAll(state, "_", " "), finding.List(byState[state]))
-	}
-	return line
-}
-
-func (a *approver) outcome() Outcome {
-	now := time.Now()
-	out := Outcome{Approved: append([]Approval{}, a.approved...), Refused: []Refusal{}, States: map[string]string{}}
 	slices.SortFunc(out.Approved, func(x, y Approval) int {
 		return cmp.Or(cmp.Compare(x.Node, y.Node), cmp.Compare(x.Kind, y.Kind), cmp.Compare(x.CSR, y.CSR))
 	})
-	for _, m := range a.members {
-		out.States[m.Name] = StateJoined
-		if a.listed() {
-			m.review(a.Policy, a.directory, a.VerifyKubelet)
+	w, others := s.index()
+	d := newDiagnosis(w, others, s.Failure, s.Taken, advice)
+	var warnings []finding.Finding
+	toldOfAPI := false
+	for i := range s.Nodes {
+		n := &s.Nodes[i]
+		p := reconcile(n, w, s.Taken)
+		c := cause{state: StateJoined}
+		if !p.joined {
+			c = d.explain(n, p)
+			out.Causes[n.Name] = c.Finding
 		}
-	}
-
-	causes := a.causes(now)
-	a.Progress(a.progressLine(causes))
-	explained := map[string]bool{}
-	for _, c := range causes {
-		out.States[c.node] = c.state
-		if c.state == stateApprovable || explained[c.finding.Summary] {
-			continue
-		}
-		explained[c.finding.Summary] = true
+		switch out.States[n.Name] = c.state; {
+		case p.joined, c.state == stateUnknown && toldOfAPI:
+		case c.state == stateUnknown:
+			out.Findings, toldOfAPI = append(out.Findings, c.Finding), true
 		// Check mode does not wait, so a node that has not joined yet is no failure there.
-		if a.DryRun && c.state != stateUnknown {
-			c.finding = c.finding.As(finding.Warning)
+		case s.DryRun:
+			out.Findings = append(out.Findings, c.As(finding.Warning))
+		default:
+			out.Findings = append(out.Findings, c.Finding)
 		}
-		out.Findings = append(out.Findings, c.finding)
+		// Until the server is known, so are neither its bootstrap accounts nor its kubelets' habits.
+		if s.Cluster.Minor != 0 {
+			warnings = append(warnings, out.addLeftovers(d, n, p, c.request)...)
+		}
 	}
 	out.Failed = finding.Count(out.Findings, finding.Error) > 0
+	out.Findings = finding.Rank(append(out.Findings, warnings...))
+	return out
+}
 
-	d := a.diagnosis(now)
-	for _, m := range a.members {
-		refusals := m.refusals()
-		for i, t := range refusals[:min(len(refusals), maxRefusals)] {
-			out.Refused = append(out.Refused, Refusal{
-				Approval: Approval{CSR: finding.Printable(t.name()), Node: m.Name, Kind: string(t.kind)},
-				Rule:     t.verdict.rule, Detail: finding.Printable(t.verdict.detail),
-			})
-			if f := d.refusal(m, t); i < maxRefusalFindings && !explained[f.Summary] {
-				out.Findings = append(out.Findings, f.As(finding.Warning))
+// addLeftovers lists and counts a node's requests that stay pending, and returns the warnings about the node.
+// The request that its cause has already explained gets none.
+func (out *Outcome) addLeftovers(d diagnosis, n *NodeState, p plan, explained *Request) []finding.Finding {
+	var refusals, lost, abandoned []judged
+	open := slices.Clone(p.open)
+	slices.SortStableFunc(open, func(a, b judged) int { return b.Created.Compare(a.Created) })
+	for _, j := range open {
+		switch bootstraps := d.bootstraps(j.Request, n.Name) && j.Request != explained; j.decision {
+		case refused:
+			refusals = append(refusals, j)
+		case superseded:
+			if out.Backlog.Older++; bootstraps && n.newest(func(r *Request) bool { return r.counts() && r.Key == j.Key }) == nil {
+				lost = append(lost, j)
+			}
+		case expired:
+			if out.Backlog.Older++; bootstraps {
+				abandoned = append(abandoned, j)
 			}
 		}
-		if m.joined && m.node != nil && m.node.Ready() == "Unknown" {
-			out.Findings = append(out.Findings, nodeSilent.New(m.Name, fmt.Sprintf("The Node %s exists, but its kubelet has stopped reporting.", m.Name),
-				"Run kubelet_check there: its client certificate may have expired.", conditionText(m.node.Status.Conditions.Find("Ready"))))
+	}
+	var warnings []finding.Finding
+	for i, j := range refusals[:min(len(refusals), maxRefusals)] {
+		out.Refused = append(out.Refused, Refusal{Approval: approvalOf(j.Request, n.Name), Rule: j.rule, Detail: finding.Printable(j.detail.String())})
+		if i < maxRefusalFindings && j.Request != explained && (explained == nil || !slices.Contains(j.rivals, explained.Name)) {
+			warnings = append(warnings, d.refusal(n, j))
 		}
 	}
-	out.Findings = finding.Rank(out.Findings)
-	return out
+	if len(lost) > 0 {
+		warnings = append(warnings, d.lostKeys(n, lost))
+	}
+	if len(abandoned) > 0 {
+		warnings = append(warnings, d.abandonedRequests(n, abandoned))
+	}
+	if p.joined && n.Registered.Ready() == "Unknown" {
+		warnings = append(warnings, nodeSilent.Found(n.Name, "The Node {node} exists, but its kubelet has stopped reporting.", n.Name).
+			FixedBy(finding.Do("Run kubelet_check there: its client certificate may have expired")).
+			Showing(conditionText(n.Registered.readyCondition())))
+	}
+	for i := range warnings {
+		warnings[i] = warnings[i].As(finding.Warning)
+	}
+	return warnings
 }

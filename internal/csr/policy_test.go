@@ -21,7 +21,7 @@ import (
 	"nodejoin/internal/platform"
 )
 
-const approved = ""
+const accepted = ""
 
 type change struct {
 	name, rule string
@@ -34,8 +34,8 @@ func checkChanges(t *testing.T, start func() *scene, changes []change) {
 			s := start()
 			c.apply(s)
 			v := s.decide(t)
-			assert.Equal(t, c.rule, v.rule, v.detail)
-			assert.Equal(t, needNothing, v.needs)
+			assert.Equal(t, c.rule, v.rule, v.detail.String())
+			assert.Equal(t, map[bool]decision{true: approved, false: refused}[c.rule == accepted], v.decision)
 		})
 	}
 }
@@ -90,48 +90,75 @@ func TestOnlyWhatAKubeletWouldSendIsAccepted(t *testing.T) {
 		return func(s *scene) { s.key = key }
 	}
 	changes := append(misshapen(),
-		change{"as it is", approved, func(*scene) {}},
-		change{"RSA 2048", approved, withRSA(2048)},
+		change{"as it is", accepted, func(*scene) {}},
+		change{"RSA 2048", accepted, withRSA(2048)},
 		change{"RSA 1024", ruleKey, withRSA(1024)},
-		change{"key encipherment", approved, func(s *scene) { s.object.Spec.Usages = append(s.object.Spec.Usages, "key encipherment") }},
+		change{"key encipherment", accepted, func(s *scene) { s.object.Spec.Usages = append(s.object.Spec.Usages, "key encipherment") }},
 	)
 	t.Run("client", func(t *testing.T) { checkChanges(t, clientScene, changes) })
 	t.Run("serving", func(t *testing.T) { checkChanges(t, servingScene, changes) })
 }
 
 func TestWhoMayHaveAClientCertificate(t *testing.T) {
-	on := func(p, user string) func(*scene) { return func(s *scene) { s.policy.Platform = p; s.from(user) } }
-	existing := func(rejoin bool, ready string, kubelet liveness) func(*scene) {
-		return func(s *scene) { s.policy.Rejoin, s.node, s.kubelet = rejoin, nodeWith(ready), kubelet }
-	}
+	on := func(p, user string) func(*scene) { return func(s *scene) { s.server.Platform = p; s.from(user) } }
 	extra := func(requestor, user string, groups ...string) func(*scene) {
-		return func(s *scene) { s.policy.ExtraRequestors = []string{requestor}; s.from(user, groups...) }
+		return func(s *scene) { s.expected.Policy.ExtraRequestors = []string{requestor}; s.from(user, groups...) }
 	}
 	checkChanges(t, clientScene, []change{
 		{"with a SAN", ruleClientSANs, func(s *scene) { s.ask(worker) }},
 		{"with the serving signer", ruleSigner, func(s *scene) { s.object.Spec.SignerName = signers[serving] }},
-		{"the node, renewing", approved, func(s *scene) { s.from(nodePrefix+worker, nodesGroup); s.node = nodeWith("True") }},
+		{"the node, renewing", accepted, func(s *scene) { s.from(nodePrefix+worker, nodesGroup); s.node = nodeWith("True") }},
 		{"a user named like the node", ruleClientRequestor, func(s *scene) { s.from(nodePrefix+worker, "system:authenticated") }},
 		{"another node", ruleClientRequestor, func(s *scene) { s.from(nodePrefix+"worker2.example.com", nodesGroup) }},
 		{"no user", ruleClientRequestor, func(s *scene) { s.from("") }},
-		{"3's account on 3", approved, on(platform.OpenShift3, bootstrapAccounts[platform.OpenShift3])},
-		{"4's account on 4", approved, on(platform.OpenShift4, bootstrapAccounts[platform.OpenShift4])},
+		{"3's account on 3", accepted, on(platform.OpenShift3, bootstrapAccounts[platform.OpenShift3])},
+		{"4's account on 4", accepted, on(platform.OpenShift4, bootstrapAccounts[platform.OpenShift4])},
 		{"3's account on 4", ruleClientRequestor, on(platform.OpenShift4, bootstrapAccounts[platform.OpenShift3])},
 		{"4's account on Kubernetes", ruleClientRequestor, on(platform.Kubernetes, bootstrapAccounts[platform.OpenShift4])},
-		{"the admin on 3, for a live Node", approved, func(s *scene) { on(platform.OpenShift3, admin)(s); s.node = nodeWith("True") }},
+		{"the admin on 3, for a live Node", accepted, func(s *scene) { on(platform.OpenShift3, admin)(s); s.node = nodeWith("True") }},
 		{"the admin on 4", ruleClientRequestor, on(platform.OpenShift4, admin)},
-		{"an extra user", approved, extra("installer", "installer")},
-		{"an extra group", approved, extra("group:ops", "someone", "ops")},
+		{"an extra user", accepted, extra("installer", "installer")},
+		{"an extra group", accepted, extra("group:ops", "someone", "ops")},
 		{"a user named like an extra group", ruleClientRequestor, extra("group:ops", "group:ops")},
 		{"a group named like an extra user", ruleClientRequestor, extra("installer", "someone", "installer")},
-		{"a dead Node without rejoin", ruleExistingNode, existing(false, "Unknown", silent)},
-		{"rejoin, not Ready", approved, existing(true, "False", answering)},
-		{"rejoin, silent", approved, existing(true, "True", silent)},
-		{"rejoin, alive", ruleExistingNode, existing(true, "True", answering)},
+		{"a dead Node without rejoin", ruleExistingNode, func(s *scene) { s.node, s.probe = nodeWith("Unknown"), probeUnreachable }},
 	})
-	s := clientScene()
-	existing(true, "True", unprobed)(s)
-	assert.Equal(t, verdict{needs: needProbe}, s.decide(t))
+}
+
+func TestRejoinNeedsAKubeletThatNeitherReportsNorAnswers(t *testing.T) {
+	quiet := Heartbeat{QuietSince: noon.Add(-quietPeriod), Checked: noon}
+	for _, c := range []struct {
+		name, ready string
+		probe       probeOutcome
+		heartbeat   Heartbeat
+		want        decision
+	}{
+		{"not Ready, and answers", "False", probeHealthy, quiet, refused},
+		{"not Ready, and reports behind a firewall", "False", probeUnreachable, Heartbeat{QuietSince: noon, Checked: noon, Seen: true}, refused},
+		{"Ready, and slow", "True", probeTimedOut, quiet, refused},
+		{"Ready, and answers with an error", "True", probeFailed, quiet, refused},
+		{"Ready, with a certificate that is not trusted", "True", probeUntrusted, quiet, refused},
+		{"Ready, with a Lease that cannot be read", "True", probeUnreachable, Heartbeat{QuietSince: quiet.QuietSince, Checked: noon, Forbidden: true}, refused},
+		{"Ready, and not probed yet", "True", probeNotRun, quiet, deferred},
+		{"Ready, closed, and not watched for long enough", "True", probeUnreachable, Heartbeat{QuietSince: noon, Checked: noon}, deferred},
+		{"Ready, closed and quiet", "True", probeUnreachable, quiet, approved},
+		{"Ready, reinstalled and quiet", "True", probeNoCertificate, quiet, approved},
+		{"marked down, but answers", "Unknown", probeHealthy, quiet, refused},
+		{"marked down, and not probed yet", "Unknown", probeNotRun, quiet, deferred},
+		{"marked down, and switched off", "Unknown", probeTimedOut, Heartbeat{}, approved},
+		{"marked down, with an expired credential", "Unknown", probeFailed, Heartbeat{}, approved},
+	} {
+		s := clientScene()
+		s.expected.Policy.Rejoin, s.node, s.probe, s.heartbeat = true, nodeWith(c.ready), c.probe, c.heartbeat
+		v := s.decide(t)
+		assert.Equal(t, c.want, v.decision, c.name)
+		assert.Equal(t, c.want == refused, v.rule == ruleExistingNode, c.name)
+	}
+	for ready, want := range map[string]decision{"True": refused, "False": refused, "Unknown": approved} {
+		s := clientScene()
+		s.expected.Policy, s.node = Policy{Rejoin: true}, nodeWith(ready)
+		assert.Equal(t, want, s.decide(t).decision, "unverified, and %s", ready)
+	}
 }
 
 // protectedSANs are those of fixture_test.go's cluster, in the spellings that a client would accept.
@@ -152,42 +179,49 @@ func TestOnlyExtraSANsVouchForWhatIsSomeoneElses(t *testing.T) {
 			v := s.decide(t)
 			require.Equal(t, ruleProtectedSAN, v.rule, "%s on 1.%d", san, minor)
 
-			s.policy.ExtraSANs = v.value.([]string)
-			assert.True(t, s.decide(t).approves(), san)
+			s.expected.Policy.ExtraSANs = v.value.([]string)
+			assert.True(t, s.decide(t).decision == approved, san)
 		}
 	}
 }
 
 func TestWhatAServingCertificateMayName(t *testing.T) {
 	old := func(sans ...string) func(*scene) { return func(s *scene) { s.server.Minor = 11; s.ask(sans...) } }
+	singleMaster := func(name, ip string) func(*scene) {
+		return func(s *scene) {
+			s.become(name, ip)
+			s.server.Endpoints, s.expected.Addresses = []string{"192.0.2.10"}, []string{ip, "192.0.2.100"}
+			s.ask("192.0.2.100")
+		}
+	}
 	checkChanges(t, servingScene, []change{
 		{"from a bootstrap token", ruleServingRequestor, func(s *scene) { s.from("system:bootstrap:abcdef", "system:bootstrappers") }},
-		{"from an extra requestor", ruleServingRequestor, func(s *scene) { s.from("x"); s.policy.ExtraRequestors = []string{"x"} }},
-		{"from the admin on 3", approved, func(s *scene) { s.from(admin); s.policy.Platform = platform.OpenShift3 }},
+		{"from an extra requestor", ruleServingRequestor, func(s *scene) { s.from("x"); s.expected.Policy.ExtraRequestors = []string{"x"} }},
+		{"from the admin on 3", accepted, func(s *scene) { s.from(admin); s.server.Platform = platform.OpenShift3 }},
 		{"a stranger's name", ruleUnknownSAN, func(s *scene) { s.ask("bank.example.org") }},
 		{"an empty name", ruleUnknownSAN, func(s *scene) { s.ask("") }},
 		{"docker0", ruleUnknownSAN, func(s *scene) { s.ask("172.17.0.1") }},
-		{"status, not trusted", ruleUnknownSAN, func(s *scene) { s.policy.TrustNodeStatus = false }},
-		{"declared, before the Node", approved, func(s *scene) { s.node, s.expected.Addresses = nil, []string{workerIP} }},
-		{"a host in a domain called svc", approved, func(s *scene) { s.become("a.b.svc.example.com", workerIP) }},
-		{"a node named like a Service", approved, func(s *scene) { s.become("web", workerIP) }},
+		{"status, not trusted", ruleUnknownSAN, func(s *scene) { s.expected.Policy.TrustNodeStatus = false }},
+		{"declared, before the Node", accepted, func(s *scene) { s.node, s.expected.Addresses = nil, []string{workerIP} }},
+		{"a host in a domain called svc", accepted, func(s *scene) { s.become("a.b.svc.example.com", workerIP) }},
+		{"a node named like a Service", accepted, func(s *scene) { s.become("web", workerIP) }},
 		{"a listed node's IP", ruleProtectedSAN, old("192.0.2.13")},
-		{"old: every address, before the Node", approved, func(s *scene) {
+		{"old: every address, before the Node", accepted, func(s *scene) {
 			old("", "Worker1.Example.COM", "172.17.0.1", "10.130.0.1", "fe80::1", "169.254.0.1")(s)
 			s.node = nil
 		}},
 		{"old: a stranger's name", ruleUnknownSAN, old("bank.example.org")},
-		{"a master's primary IP", approved, func(s *scene) { s.become("master2.example.com", "192.0.2.20") }},
+		{"a master's primary IP", accepted, func(s *scene) { s.become("master2.example.com", "192.0.2.20") }},
 		{"a master's declared IP, against its status", ruleProtectedSAN, func(s *scene) {
 			s.become("master2.example.com", "192.0.2.20")
 			s.expected.Addresses = []string{"192.0.2.21"}
 		}},
-		{"the certificate's master, with its public IP, before the Node", approved, func(s *scene) {
+		{"the certificate's master, with its public IP, before the Node", accepted, func(s *scene) {
 			s.become("master1.example.com", "192.0.2.10")
 			old("203.0.113.10")(s)
 			s.node = nil
 		}},
-		{"the certificate's master under its short name, before the Node", approved, func(s *scene) {
+		{"the certificate's master under its short name, before the Node", accepted, func(s *scene) {
 			s.become("master1", "192.0.2.10")
 			s.server.Minor, s.node = 11, nil
 		}},
@@ -195,15 +229,26 @@ func TestWhatAServingCertificateMayName(t *testing.T) {
 			s.become("master1.example.com", "192.0.2.10")
 			old("192.0.2.100")(s)
 		}},
-		{"another master as the admin, before the Node", approved, func(s *scene) {
+		{"a single master, dialled at its public IP", accepted, singleMaster("master1.example.com", "192.0.2.10")},
+		{"a single master that the certificate does not name", accepted, singleMaster("renamed.example.com", "192.0.2.10")},
+		{"a worker that declares the single master's public IP", ruleProtectedSAN, singleMaster(worker, workerIP)},
+		{"one of two masters, that declares the balancer's IP", ruleProtectedSAN, func(s *scene) {
+			singleMaster("master1.example.com", "192.0.2.10")(s)
+			s.server.Endpoints = append(s.server.Endpoints, "192.0.2.20")
+		}},
+		{"a second master whose node IP is its endpoint", accepted, func(s *scene) {
+			s.become("master2.example.com", "192.0.2.20")
+			s.expected.Addresses, s.expected.Policy.TrustNodeStatus = []string{"192.0.2.20", "198.51.100.20"}, false
+		}},
+		{"another master as the admin, before the Node", accepted, func(s *scene) {
 			s.become("master2.example.com", "192.0.2.20")
 			s.from(admin)
-			s.server.Minor, s.policy.Platform, s.node = 11, platform.OpenShift3, nil
+			s.server.Minor, s.server.Platform, s.node = 11, platform.OpenShift3, nil
 		}},
 	})
 	s := servingScene()
 	s.node = nil
-	assert.Equal(t, verdict{needs: needNode, detail: workerIP}, s.decide(t))
+	assert.Equal(t, awaitsNode, s.decide(t).awaits)
 }
 
 func TestEveryRequestOfARealKubeletIsAccepted(t *testing.T) {
@@ -219,21 +264,23 @@ func TestEveryRequestOfARealKubeletIsAccepted(t *testing.T) {
 		}
 		require.NoError(t, json.Unmarshal(data, &recorded))
 		require.NotEmpty(t, recorded.CSRs)
-		d, registered := newDirectory(kube.Server{Minor: minor}, nil, nil), map[string]*kube.Node{}
+		w, registered := world{directory: newDirectory(nil), scope: joining}, map[string]*Registration{}
+		w.Minor = minor
 		for _, n := range recorded.Nodes {
-			registered[n.Name] = &kube.Node{}
-			registered[n.Name].Status.Addresses = n.Addresses
-			d.setNode(n.Name, registered[n.Name])
+			registered[n.Name] = &Registration{Name: n.Name, Addresses: n.Addresses}
+			w.setNode(n.Name, registered[n.Name])
 		}
 		for _, o := range recorded.CSRs {
-			r := parseRequest(o)
-			require.Contains(t, registered, r.claim())
-			s := snapshot{directory: d, expected: Node{Name: r.claim()}}
-			if r.kind == serving && minor > 9 {
-				s.node = registered[r.claim()]
+			o.Status.Conditions = nil
+			p := parse(o)
+			require.Contains(t, registered, p.claim())
+			r := p.summary(p.claim())
+			r.NodeChecked = true
+			n := &NodeState{Node: Node{Name: p.claim(), Policy: Policy{TrustNodeStatus: true}}, Requests: []Request{r}}
+			if r.Kind == serving && minor > 9 {
+				n.Registered = registered[p.claim()]
 			}
-			assert.Zero(t, checkShape(r, r.claim()), r.name())
-			assert.Zero(t, Policy{Platform: platform.Kubernetes, TrustNodeStatus: true}.judge(r, s), r.name())
+			assert.Equal(t, approved, judge(n, w, r.Created)[0].decision, r.Name)
 		}
 	}
 }

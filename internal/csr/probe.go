@@ -5,66 +5,76 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	"nodejoin/internal/finding"
 	"nodejoin/internal/kube"
 )
 
-// probeTimeout cuts short the API server's own dial, which takes 30 s to fail on a filtered port.
-const probeTimeout = 5 * time.Second
-
-type probeOutcome int
-
 const (
-	probeNotRun probeOutcome = iota
-	probeHealthy
-	// probeUnreachable means that no kubelet took the connection.
-	probeUnreachable
-	// probeNoCertificate is a kubelet that awaits its serving certificate.
-	probeNoCertificate
-	probeUntrusted
-	probeFailed
+	// probeTimeout cuts short the API server's own dial, which takes 30 s or more to fail on a filtered port.
+	probeTimeout = 5 * time.Second
+	// patientProbeTimeout is for a probe that decides a rejoin, or that follows one which timed out.
+	patientProbeTimeout = 15 * time.Second
 )
 
-type probeResult struct {
-	outcome probeOutcome
-	detail  string
-	began   time.Time
+type probeOutcome string
+
+const (
+	probeNotRun  probeOutcome = ""
+	probeHealthy probeOutcome = "healthy"
+	// probeUnreachable means that no kubelet took the API server's connection.
+	probeUnreachable probeOutcome = "unreachable"
+	// probeTimedOut is caused by a slow kubelet or a firewall as well as by a dead one.
+	probeTimedOut   probeOutcome = "timed_out"
+	probeUnresolved probeOutcome = "unresolved"
+	// probeNoCertificate is a kubelet that awaits its serving certificate.
+	probeNoCertificate probeOutcome = "no_certificate"
+	probeUntrusted     probeOutcome = "untrusted"
+	probeFailed        probeOutcome = "failed"
+)
+
+// Probe is the result of asking a kubelet's health through the API server. The zero value was never made.
+type Probe struct {
+	Outcome probeOutcome `json:"outcome"`
+	Detail  string       `json:"detail,omitempty"`
+	Patient bool         `json:"patient,omitempty"`
+	Began   time.Time    `json:"began"`
+	Ended   time.Time    `json:"ended"`
 }
 
-func nodePath(name string) string { return "/api/v1/nodes/" + url.PathEscape(name) }
+func asStatus(err error) (*kube.StatusError, bool) { return errors.AsType[*kube.StatusError](err) }
 
-// probeKubelet asks the kubelet's health through the API server. An error is the API's, and says nothing of the kubelet.
-func probeKubelet(ctx context.Context, c *kube.Client, node string) (probeResult, error) {
-	result := probeResult{outcome: probeHealthy, began: time.Now()}
-	bounded, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	_, err := c.Text(bounded, nodePath(node)+"/proxy/healthz")
-	status, replied := errors.AsType[*kube.StatusError](err)
+// probe returns an error only for a fault of the API, which says nothing of the kubelet.
+func (api *liveAPI) probe(ctx context.Context, c call) (Probe, error) {
+	limit := probeTimeout
+	if c.patient {
+		limit = patientProbeTimeout
+	}
+	limit += 2 * api.latency
+	_, err := api.client.TextWithin(ctx, nodePath(c.node)+"/proxy/healthz", limit)
+	status, replied := asStatus(err)
 	switch {
 	case err == nil:
-		return result, nil
-	case bounded.Err() != nil:
-		// A stalled API server must not pass for a dead kubelet, since `rejoin` acts on that.
-		quick, cancel := context.WithTimeout(ctx, probeTimeout/2)
+		return Probe{Outcome: probeHealthy}, nil
+	case errors.Is(err, context.DeadlineExceeded):
+		// A stalled API server must not be blamed on the kubelet.
+		quick, cancel := context.WithTimeout(ctx, probeTimeout/2+2*api.latency)
 		defer cancel()
-		result.outcome, result.detail = probeUnreachable, fmt.Sprintf("timed out after %s", probeTimeout)
-		return result, c.Get(quick, nodePath(node), &kube.Node{})
-	case kube.Fatal(err) && mayProxy(ctx, c):
+		return Probe{Outcome: probeTimedOut, Detail: "timed out after " + finding.Span(limit)}, api.client.Get(quick, nodePath(c.node), nil)
+	case kube.Fatal(err) && api.mayProxy(ctx):
 		// The kubelet wrote this refusal, however much it looks like the API's, and must not end the other nodes' wait.
 	case !replied, status.Code == http.StatusTooManyRequests, status.FromAPI && status.Code < 500 && status.Code != http.StatusBadRequest:
-		return result, err
+		return Probe{}, err
 	}
-	result.outcome, result.detail = classifyProxyError(status.Message), proxyErrorText(status)
-	return result, nil
+	return Probe{Outcome: classifyProxyError(status.Message), Detail: proxyErrorText(status)}, nil
 }
 
 // mayProxy asks for a name that no Node can have. The API checks the permission before it looks for the Node.
-func mayProxy(ctx context.Context, c *kube.Client) bool {
-	_, err := c.Text(ctx, nodePath("NoSuchNode")+"/proxy/healthz")
+func (api *liveAPI) mayProxy(ctx context.Context) bool {
+	_, err := api.client.Text(ctx, nodePath("NoSuchNode")+"/proxy/healthz")
 	return kube.Code(err) == http.StatusNotFound
 }
 
@@ -80,8 +90,12 @@ func classifyProxyError(message string) probeOutcome {
 		return probeNoCertificate
 	case has("x509:"):
 		return probeUntrusted
-	case has("connection refused", "no route to host", "i/o timeout", "connection timed out", "network is unreachable"):
+	case has("lookup "):
+		return probeUnresolved
+	case has("connection refused", "no route to host", "network is unreachable"):
 		return probeUnreachable
+	case has("i/o timeout", "connection timed out"):
+		return probeTimedOut
 	}
 	return probeFailed
 }

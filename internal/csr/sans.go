@@ -5,95 +5,107 @@ import (
 	"slices"
 	"strings"
 
-	"nodejoin/internal/kube"
+	"nodejoin/internal/finding"
 )
 
 // judgeSANs decides a serving request by the names and addresses that its certificate would speak for.
-func (p Policy) judgeSANs(r request, s snapshot) verdict {
-	var waiting verdict
-	for _, san := range sanList(r) {
-		switch v := p.judgeSAN(san, r, s); {
-		case v.rule != "":
-			return v.allowedBy("extra_sans", p.refusedSANs(r, s))
-		case v.needs != needNothing:
-			waiting = v
-		}
-	}
-	return waiting
-}
-
-func (p Policy) refusedSANs(r request, s snapshot) []string {
-	const most = 8
-	refused := slices.DeleteFunc(sanList(r), func(san string) bool { return san == "" || p.judgeSAN(san, r, s).rule == "" })
-	return refused[:min(len(refused), most)]
-}
-
-func (p Policy) judgeSAN(san string, r request, s snapshot) verdict {
-	key := canonical(san)
-	if san == "" && s.oldKubelets || slices.ContainsFunc(p.ExtraSANs, func(extra string) bool { return canonical(extra) == key }) {
+func (h *hearing) judgeSANs(r *Request) verdict {
+	const mostToAdvise = 8
+	if r.Kind != serving {
 		return verdict{}
 	}
-	if owner := s.owner(key, s.expected); owner != "" {
-		return refuse(ruleProtectedSAN, "wanted only the node's own names and addresses, found %.120q, which is %s", san, owner)
+	var worst verdict
+	var refusedSANs []string
+	for _, san := range r.SANs {
+		v := h.judgeSAN(san, r)
+		if v.decision == refused && san != "" && len(refusedSANs) < mostToAdvise {
+			refusedSANs = append(refusedSANs, san)
+		}
+		if worst.decision != refused && v.decision != undecided {
+			worst = v
+		}
 	}
-	awaitNode := p.TrustNodeStatus && s.node == nil
-	if s.belongsToAPI(key, s.expected.Name) && key != s.expected.Name {
-		primary := p.primaryIP(r, s)
+	if worst.decision == refused {
+		return worst.allowedBy("extra_sans", refusedSANs)
+	}
+	return worst
+}
+
+func (h *hearing) judgeSAN(san string, r *Request) verdict {
+	const notOwn = "wanted only the node's own names and addresses, found {san:q}, which is {owner}"
+	key, policy := canonical(san), h.node.Policy
+	if san == "" && h.oldKubelets() || slices.ContainsFunc(policy.ExtraSANs, func(extra string) bool { return canonical(extra) == key }) {
+		return verdict{}
+	}
+	if owner := h.owner(key, h.node.Node); owner != "" {
+		v := refuse(ruleProtectedSAN, notOwn, san, owner)
+		v.staleNode = h.earlierSelf(key)
+		return v
+	}
+	// A request that a host made for enroll is judged before its kubelet starts, so no Node is on its way.
+	awaitNode := policy.TrustNodeStatus && h.node.Registered == nil && !r.Direct
+	awaiting := verdict{decision: deferred, awaits: awaitsNode, detail: finding.Say("{san:q}", san), option: "extra_sans", value: []string{san}}
+	if key != h.node.Name && h.belongsToAPI(key, h.node.Node) {
+		primary := h.primaryIP(r)
 		if primary == "" && awaitNode && isIP(key) {
-			return verdict{needs: needNode, detail: san}
+			return awaiting
 		}
 		if key != primary {
-			return refuse(ruleProtectedSAN, "wanted only the node's own names and addresses, found %.120q, which is the API server's", san)
+			return refuse(ruleProtectedSAN, notOwn, san, "the API server's")
 		}
 	}
 	switch {
-	case p.vouched(san, s):
+	case h.vouched(san):
 		return verdict{}
 	case awaitNode:
-		return verdict{needs: needNode, detail: san}
-	case p.TrustNodeStatus:
-		return refuse(ruleUnknownSAN, "wanted the node's name, or an address that is declared or in its status, found %.120q", san)
+		return awaiting
+	case policy.TrustNodeStatus:
+		return refuse(ruleUnknownSAN, "wanted the node's name, or an address that is declared or in its status, found {san:q}", san)
 	}
-	return refuse(ruleUnknownSAN, "wanted the node's name or a declared address, found %.120q", san)
+	return refuse(ruleUnknownSAN, "wanted the node's name or a declared address, found {san:q}", san)
 }
 
-func (p Policy) vouched(san string, s snapshot) bool {
-	key := canonical(san)
+// earlierSelf returns the unlisted Node that has this node's primary IP as its own, as a renamed host leaves behind.
+func (h *hearing) earlierSelf(address string) *Registration {
+	other := h.unlisted[h.nodes.otherThan(h.node.Name, address)]
+	primary := h.node.primaryIP()
+	if primary == "" {
+		primary = h.node.Registered.internalIP()
+	}
+	if primary == "" || other.internalIP() != primary {
+		return nil
+	}
+	return other
+}
+
+func (h *hearing) vouched(san string) bool {
+	key, n := canonical(san), h.node
 	switch {
-	case san == s.expected.Name, slices.Contains(s.expected.Addresses, key):
+	case san == n.Name, slices.Contains(n.Addresses, key):
 		return true
-	case s.oldKubelets && strings.EqualFold(san, s.expected.Name):
+	case h.oldKubelets() && strings.EqualFold(san, n.Name):
 		return true
-	case p.TrustNodeStatus && s.node != nil &&
-		slices.ContainsFunc(s.node.Status.Addresses, func(a kube.NodeAddress) bool { return canonical(a.Address) == key }):
+	case n.Policy.TrustNodeStatus && slices.Contains(n.Registered.addresses(), key):
 		return true
 	}
 	// Old kubelets list every interface, and the SDN's appear after anyone could have declared them.
 	ip, err := netip.ParseAddr(key)
-	return s.oldKubelets && err == nil && (ip.IsGlobalUnicast() || ip.IsLinkLocalUnicast())
+	return h.oldKubelets() && err == nil && (ip.IsGlobalUnicast() || ip.IsLinkLocalUnicast())
 }
 
 // primaryIP prefers the operator's word to the kubelet's. It returns "" if nothing says.
-func (p Policy) primaryIP(r request, s snapshot) string {
-	if declared := s.expected.primaryIP(); declared != "" {
+func (h *hearing) primaryIP(r *Request) string {
+	if declared := h.node.primaryIP(); declared != "" {
 		return declared
 	}
-	if p.TrustNodeStatus && s.node != nil {
-		return canonical(s.node.InternalIP())
+	if h.node.Policy.TrustNodeStatus && h.node.Registered != nil {
+		return h.node.Registered.internalIP()
 	}
 	// An old kubelet may not register until it has this certificate, and the admin could approve it anyway.
-	if p.fromAdmin(r) && s.oldKubelets && len(r.x509.IPAddresses) > 0 {
-		return canonical(r.x509.IPAddresses[0].String())
+	if i := slices.IndexFunc(r.SANs, isIP); i >= 0 && h.fromAdmin(r) && h.oldKubelets() {
+		return canonical(r.SANs[i])
 	}
 	return ""
-}
-
-func sanList(r request) []string {
-	sans := slices.Clone(r.x509.DNSNames)
-	for _, ip := range r.x509.IPAddresses {
-		sans = append(sans, ip.String())
-	}
-	return sans
 }
 
 // canonical makes equal the spellings that a TLS client would take for the same name or address.

@@ -20,41 +20,52 @@ const (
 )
 
 var (
-	oidSAN  = asn1.ObjectIdentifier{2, 5, 29, 17}
-	signers = map[kind]string{client: "kubernetes.io/kube-apiserver-client-kubelet", serving: "kubernetes.io/kubelet-serving"}
+	oidSAN   = asn1.ObjectIdentifier{2, 5, 29, 17}
+	purposes = map[kind]string{client: "client auth", serving: "server auth"}
+	signers  = map[kind]string{client: "kubernetes.io/kube-apiserver-client-kubelet", serving: "kubernetes.io/kubelet-serving"}
 )
 
+// Flaw is a rule that a request breaks by itself, whatever the cluster holds.
+type Flaw struct {
+	Rule   string `json:"rule"`
+	Detail string `json:"detail"`
+}
+
 // checkShape applies the rules that depend on the request alone: it must be what a kubelet named node would send.
-func checkShape(r request, node string) verdict {
+func checkShape(r parsed, node string) *Flaw {
 	if r.malformed != nil {
-		return refuse(ruleRequest, "wanted one PEM certificate request, found: %.120v", r.malformed)
+		return flaw(ruleRequest, "wanted one PEM certificate request, found: %.120v", r.malformed)
 	}
 	if found := badKey(r.x509); found != "" {
-		return refuse(ruleKey, "wanted ECDSA, or RSA of %d to %d bits, found %s", minRSABits, maxRSABits, found)
+		return flaw(ruleKey, "wanted ECDSA, or RSA of %d to %d bits, found %s", minRSABits, maxRSABits, found)
 	}
 	if err := r.x509.CheckSignature(); err != nil {
-		return refuse(ruleRequest, "wanted a signature by the request's own key, found: %v", err)
+		return flaw(ruleRequest, "wanted a signature by the request's own key, found: %v", err)
 	}
 	// Names holds every attribute, where Organization and CommonName would hide a second CN or an unknown one.
 	subject := r.x509.Subject
 	if len(subject.Names) != 2 || !slices.Equal(subject.Organization, []string{nodesGroup}) || subject.CommonName != nodePrefix+node {
-		return refuse(ruleSubject, "wanted O=%s, CN=%s%s, found %.200q", nodesGroup, nodePrefix, node, subjectText(r.x509))
+		return flaw(ruleSubject, "wanted O=%s, CN=%s%s, found %.200q", nodesGroup, nodePrefix, node, subjectText(r.x509))
 	}
 	if !kubeletUsages(r) {
-		return refuse(ruleUsages, "wanted digital signature and one of client auth or server auth, found %.120q", strings.Join(r.Spec.Usages, ", "))
+		return flaw(ruleUsages, "wanted digital signature and one of client auth or server auth, found %.120q", strings.Join(r.Spec.Usages, ", "))
 	}
 	if r.Spec.SignerName != "" && r.Spec.SignerName != signers[r.kind] {
-		return refuse(ruleSigner, "wanted the signer %s, found %.120q", signers[r.kind], r.Spec.SignerName)
+		return flaw(ruleSigner, "wanted the signer %s, found %.120q", signers[r.kind], r.Spec.SignerName)
 	}
 	for _, extension := range r.x509.Extensions {
 		if !extension.Id.Equal(oidSAN) {
-			return refuse(ruleExtensions, "wanted no extension but SANs, found %.60s", extension.Id)
+			return flaw(ruleExtensions, "wanted no extension but SANs, found %.60s", extension.Id)
 		}
 		if found := foreignSAN(extension.Value); found != "" {
-			return refuse(ruleExtensions, "wanted only DNS and IP SANs, found %s", found)
+			return flaw(ruleExtensions, "wanted only DNS and IP SANs, found %s", found)
 		}
 	}
-	return verdict{}
+	return nil
+}
+
+func flaw(rule, format string, args ...any) *Flaw {
+	return &Flaw{Rule: rule, Detail: fmt.Sprintf(format, args...)}
 }
 
 func badKey(csr *x509.CertificateRequest) string {
@@ -83,9 +94,8 @@ func subjectText(csr *x509.CertificateRequest) string {
 	return strings.Join(parts, ", ")
 }
 
-func kubeletUsages(r request) bool {
-	purpose := map[kind]string{client: "client auth", serving: "server auth"}[r.kind]
-	usages := r.Spec.Usages
+func kubeletUsages(r parsed) bool {
+	purpose, usages := purposes[r.kind], r.Spec.Usages
 	return slices.Contains(usages, "digital signature") && slices.Contains(usages, purpose) &&
 		!slices.ContainsFunc(usages, func(u string) bool { return u != "digital signature" && u != "key encipherment" && u != purpose })
 }

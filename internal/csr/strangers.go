@@ -11,22 +11,23 @@ import (
 // strangers indexes the node names that nobody expects, to find what an expected node may be calling itself.
 // It keeps little of each request, since a neglected cluster holds thousands.
 type strangers struct {
-	requests map[string]stranger
+	requests map[string]Stranger
 	// byStem holds request names, and nodesByStem Node names, under the name's first label in lower case.
 	byStem, nodesByStem map[string]map[string]bool
 	// anonymous holds the requests under a name that says nothing of its host: localhost, or ip-a-b-c-d.
 	anonymous map[string]bool
 }
 
-// stranger is a pending request.
-type stranger struct {
-	request, name string
-	created       time.Time
+// Stranger is a pending request for a node name that nobody expects.
+type Stranger struct {
+	Request string    `json:"request"`
+	Name    string    `json:"name"`
+	Created time.Time `json:"created"`
 }
 
 func newStrangers() strangers {
 	return strangers{
-		requests: map[string]stranger{}, anonymous: map[string]bool{},
+		requests: map[string]Stranger{}, anonymous: map[string]bool{},
 		byStem: map[string]map[string]bool{}, nodesByStem: map[string]map[string]bool{},
 	}
 }
@@ -48,7 +49,9 @@ func isEC2Name(name string) bool {
 func index(sets map[string]map[string]bool, key, item string, present bool) {
 	switch {
 	case !present:
-		delete(sets[key], item)
+		if delete(sets[key], item); len(sets[key]) == 0 {
+			delete(sets, key)
+		}
 	case sets[key] == nil:
 		sets[key] = map[string]bool{item: true}
 	default:
@@ -56,21 +59,17 @@ func index(sets map[string]map[string]bool, key, item string, present bool) {
 	}
 }
 
-func (s *strangers) addRequest(r request) {
-	if !r.pending() || r.x509 == nil || !strings.HasPrefix(r.x509.Subject.CommonName, nodePrefix) {
-		return
-	}
-	name := r.claim()
-	s.requests[r.name()] = stranger{request: r.name(), name: name, created: r.created()}
-	index(s.byStem, stem(name), r.name(), true)
-	if stem(name) == "localhost" || isEC2Name(name) {
-		s.anonymous[r.name()] = true
+func (s *strangers) addRequest(r Stranger) {
+	s.requests[r.Request] = r
+	index(s.byStem, stem(r.Name), r.Request, true)
+	if stem(r.Name) == "localhost" || isEC2Name(r.Name) {
+		s.anonymous[r.Request] = true
 	}
 }
 
 func (s *strangers) dropRequest(request string) {
 	if old, ok := s.requests[request]; ok {
-		index(s.byStem, stem(old.name), request, false)
+		index(s.byStem, stem(old.Name), request, false)
 		delete(s.anonymous, request)
 		delete(s.requests, request)
 	}
@@ -92,7 +91,7 @@ func (n Node) stems() []string {
 }
 
 // near returns the newest pending request under a name that resembles n's.
-func (s *strangers) near(n Node) (match stranger, found bool) {
+func (s *strangers) near(n Node) (match Stranger, found bool) {
 	for _, key := range n.stems() {
 		for request := range s.byStem[key] {
 			if candidate := s.requests[request]; !found || candidate.newerThan(match) {
@@ -119,19 +118,19 @@ func (s *strangers) nearNode(n Node) string {
 
 // newestAnonymous returns the newest request from a localhost name, and the newest from an EC2 name.
 // Those of a registered Node are that Node's own business.
-func (s *strangers) newestAnonymous() (localhost, ec2 stranger) {
+func (s *strangers) newestAnonymous() (localhost, ec2 Stranger) {
 	for request := range s.anonymous {
 		candidate, newest := s.requests[request], &localhost
-		if isEC2Name(candidate.name) {
+		if isEC2Name(candidate.Name) {
 			newest = &ec2
 		}
-		if !s.nodesByStem[stem(candidate.name)][candidate.name] && candidate.newerThan(*newest) {
+		if !s.nodesByStem[stem(candidate.Name)][candidate.Name] && candidate.newerThan(*newest) {
 			*newest = candidate
 		}
 	}
 	return localhost, ec2
 }
 
-func (s stranger) newerThan(other stranger) bool {
-	return cmp.Or(s.created.Compare(other.created), strings.Compare(s.request, other.request)) > 0
+func (s Stranger) newerThan(other Stranger) bool {
+	return cmp.Or(s.Created.Compare(other.Created), strings.Compare(s.Request, other.Request)) > 0
 }

@@ -16,8 +16,8 @@ description:
   serving requests of the listed nodes as they come. A request that breaks a rule
   of the approval policy is left pending and reported. Nothing is ever denied.
 - A node has joined when it is registered, its newest acceptable requests are signed,
-  and its kubelet answers through the API server. It need not be Ready. Each node
-  that does not join gets its own cause.
+  and its kubelet answers through the API server. It need not be Ready, unless C(wait_ready)
+  is set. Each node that does not join gets its own cause.
 author:
 - The nodejoin maintainers
 attributes:
@@ -52,8 +52,42 @@ options:
       kubelet_started:
         description:
         - When the node's kubelet started, in RFC 3339 form. A request from before
-          then is no reason to fail fast.
+          then is no reason to fail fast, and one from more than 5 minutes before
+          is left alone.
         type: str
+      clock:
+        description:
+        - The host's time when C(kubelet_started) was read, in RFC 3339 form. It corrects
+          for a clock that is ahead.
+        type: str
+      pending_keys:
+        description:
+        - The client keys on the host's disk, each as the hex SHA-256 of its public
+          key's DER. A request with one of them beats any other.
+        type: list
+        elements: str
+      rejoin:
+        description:
+        - For this node, in place of the task's option.
+        type: bool
+      trust_node_status:
+        description:
+        - For this node, in place of the task's option.
+        type: bool
+      verify_kubelet:
+        description:
+        - For this node, in place of the task's option.
+        type: bool
+      extra_requestors:
+        description:
+        - For this node, beside the task's.
+        type: list
+        elements: str
+      extra_sans:
+        description:
+        - For this node, beside the task's.
+        type: list
+        elements: str
   platform:
     description:
     - Decides which accounts may bootstrap a node. C(auto) asks the API server.
@@ -75,10 +109,15 @@ options:
       seconds.
     type: bool
     default: true
+  wait_ready:
+    description:
+    - Count a node as joined only once it is also Ready.
+    type: bool
+    default: false
   rejoin:
     description:
     - Let a bootstrap credential get a certificate for a Node that exists, while that
-      Node is not Ready or its kubelet does not answer. It is off by default.
+      Node's kubelet neither reports nor answers. It is off by default.
     type: bool
   verify_kubelet:
     description:
@@ -171,15 +210,15 @@ EXAMPLES = r'''
     nodes:
       - name: worker1.example.com
         addresses: [192.0.2.11]
-    rejoin: true
+        rejoin: true
     trust_node_status: false
     timeout: 120
 '''
 
 RETURN = r'''
 approved:
-  description: The requests that this task approved, each with C(csr), C(node) and
-    C(kind) (C(client) or C(serving)).
+  description: The requests that this task approved, each with C(csr), C(node), C(kind)
+    (C(client) or C(serving)) and, if it asks for a lifetime, C(expiration_seconds).
   returned: always
   type: list
 refused:
@@ -190,7 +229,14 @@ refused:
 nodes:
   description: 'Each node''s state: C(joined), C(no_request), C(near_name), C(refused),
     C(denied), C(not_approved), C(not_signed), C(not_registered), C(deleted), C(no_serving_request),
-    C(unreachable), C(unknown) if the API could not be asked, or in check mode C(approvable).'
+    C(unreachable), C(not_ready) under C(wait_ready), C(unknown) if the API could
+    not be asked, or in check mode C(approvable).'
+  returned: always
+  type: dict
+backlog:
+  description: 'Counts of the pending requests that were neither approved nor refused:
+    C(older) for the listed nodes'' superseded and abandoned ones, and C(others) for
+    other names.'
   returned: always
   type: dict
 findings:

@@ -58,8 +58,8 @@ options:
   rejoin:
     description:
     - Let a bootstrap credential get a certificate for a Node that exists, while that
-      Node is not Ready or its kubelet does not answer. It is on in the 3.x form,
-      since upgrades rely on it, and off in the 4.x form.
+      Node's kubelet neither reports nor answers. It is on in the 3.x form, since
+      upgrades rely on it, and off in the 4.x form.
     - Can be set in C(/etc/ansible/nodejoin.yml).
     type: bool
   verify_kubelet:
@@ -162,8 +162,8 @@ state:
   returned: failure
   type: str
 approved:
-  description: The requests that this task approved, each with C(csr), C(node) and
-    C(kind) (C(client) or C(serving)).
+  description: The requests that this task approved, each with C(csr), C(node), C(kind)
+    (C(client) or C(serving)) and, if it asks for a lifetime, C(expiration_seconds).
   returned: always
   type: list
 refused:
@@ -174,7 +174,14 @@ refused:
 nodes:
   description: 'Each node''s state: C(joined), C(no_request), C(near_name), C(refused),
     C(denied), C(not_approved), C(not_signed), C(not_registered), C(deleted), C(no_serving_request),
-    C(unreachable), C(unknown) if the API could not be asked, or in check mode C(approvable).'
+    C(unreachable), C(not_ready) under C(wait_ready), C(unknown) if the API could
+    not be asked, or in check mode C(approvable).'
+  returned: always
+  type: dict
+backlog:
+  description: 'Counts of the pending requests that were neither approved nor refused:
+    C(older) for the listed nodes'' superseded and abandoned ones, and C(others) for
+    other names.'
   returned: always
   type: dict
 findings:

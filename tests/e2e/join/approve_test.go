@@ -1,6 +1,7 @@
 package join
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -34,6 +35,28 @@ func startApprove(t *testing.T, cluster *lab.Cluster, nodes any, more lab.Object
 	args := lab.Object{"kubeconfig": cluster.AdminKubeconfig, "nodes": nodes, "timeout": 120}
 	maps.Copy(args, more)
 	return lab.StartModule(t, "csr_approve", args)
+}
+
+// watchedRun is a run on a host of its own, whose progress a test can wait for.
+type watchedRun struct {
+	*lab.ModuleRun
+	host *lab.Host
+}
+
+func startWatched(t *testing.T, cluster *lab.Cluster, nodes any, more lab.Object) watchedRun {
+	host, args := lab.NewHost(t, lab.HostOptions{}), lab.Object{"kubeconfig": cluster.AdminKubeconfig, "nodes": nodes, "timeout": 120}
+	maps.Copy(args, more)
+	return watchedRun{host.StartModule(t, "csr_approve", args), host}
+}
+
+func (r watchedRun) awaitProgress(t *testing.T, text string) {
+	t.Helper()
+	lab.Eventually(t, "the progress line "+text, func() error {
+		if !r.host.Exists("/var/log/messages") || !strings.Contains(r.host.ReadFile(t, "/var/log/messages"), text) {
+			return errors.New("it is not in the log")
+		}
+		return nil
+	})
 }
 
 func approve(t *testing.T, cluster *lab.Cluster, nodes any, more lab.Object) lab.Object {
@@ -125,6 +148,9 @@ func TestOnlyTheNewestOfManyStaleRequestsIsApproved(t *testing.T) {
 			requireJoined(t, result, name)
 			assert.Len(t, result.Objects("approved"), approvals)
 			assert.Empty(t, result.Objects("refused"))
+			assert.ElementsMatch(t, stale, findingFor(t, result, name).Texts("args", "requests"))
+			assert.Equal(t, 13, result.Int("backlog", "older"))
+			assert.Regexp(t, `\d+ more requests are pending .* 13 superseded`, result.Text("msg"))
 		}
 		for _, request := range stale {
 			assert.Equal(t, lab.Pending, cluster.CSRState(t, request))
@@ -150,9 +176,9 @@ func TestRefusedServingRequestIsJudgedAgainWhenItsNodeChanges(t *testing.T) {
 	t.Parallel()
 	cluster, name := lab.SharedCluster(t, "1.34"), newName()
 	kubelet := cluster.SimulateKubelet(t, lab.SimOptions{Name: name, ExtraSANs: []string{"203.0.113.77"}})
-	run := startApprove(t, cluster, []string{name}, lab.Object{"fail_fast": false})
+	run := startWatched(t, cluster, []string{name}, lab.Object{"fail_fast": false})
 	request := kubelet.ServingCSR(t)
-	time.Sleep(300 * time.Millisecond)
+	run.awaitProgress(t, "refused: "+name)
 	require.Equal(t, lab.Pending, cluster.CSRState(t, request))
 
 	cluster.Patch(t, "/api/v1/nodes/"+name+"/status", lab.Object{"status": lab.Object{"addresses": []lab.Object{
@@ -162,32 +188,6 @@ func TestRefusedServingRequestIsJudgedAgainWhenItsNodeChanges(t *testing.T) {
 	requireJoined(t, run.Wait(t), name)
 }
 
-func TestRejoinNeedsTheOptionAndADeadKubelet(t *testing.T) {
-	onBothVersions(t, func(t *testing.T, cluster *lab.Cluster) {
-		host := lab.NewHost(t, lab.HostOptions{Hostname: newName()})
-		nodes := []string{host.Hostname()}
-		old := cluster.SimulateKubelet(t, lab.SimOptions{Host: host})
-		old.Join(t)
-		nextSecond()
-		intruder := cluster.FileCSR(t, lab.CSR{Node: host.Hostname()})
-
-		live := approve(t, cluster, nodes, lab.Object{"rejoin": true})
-		requireJoined(t, live, nodes...)
-		assert.Equal(t, []string{"existing_node"}, column(live.Objects("refused"), "rule"))
-
-		old.Stop()
-		without := approve(t, cluster, nodes, lab.Object{"timeout": 0})
-		assert.Equal(t, "refused", without.Text("nodes", nodes[0]))
-		assert.Contains(t, without.Text("msg"), "`rejoin: true`")
-		require.Equal(t, lab.Pending, cluster.CSRState(t, intruder))
-
-		nextSecond()
-		cluster.SimulateKubelet(t, lab.SimOptions{Host: host}).ClientCSR(t)
-		requireJoined(t, approve(t, cluster, nodes, lab.Object{"rejoin": true}), nodes...)
-		assert.Equal(t, lab.Pending, cluster.CSRState(t, intruder))
-	})
-}
-
 func TestBadNodeListFailsBeforeAnyConnection(t *testing.T) {
 	t.Parallel()
 	for want, nodes := range map[string]any{
@@ -195,6 +195,8 @@ func TestBadNodeListFailsBeforeAnyConnection(t *testing.T) {
 		`"under_score" cannot be a node's name`:         []string{"under_score"},
 		"item 2 is empty":                               []any{"a", nil},
 		`unknown option "adresses"`:                     []lab.Object{{"name": "a", "adresses": "192.0.2.1"}},
+		"must hold SHA-256 digests":                     []lab.Object{{"name": "a", "pending_keys": "abc"}},
+		`clock of "a" must look like`:                   []lab.Object{{"name": "a", "clock": "noon"}},
 		"10001 nodes are listed":                        strings.Repeat("a,", 10001),
 	} {
 		result := lab.RunModule(t, "csr_approve", lab.Object{"nodes": nodes, "kubeconfig": "/nonexistent"})

@@ -3,6 +3,7 @@ package join
 import (
 	"crypto/x509/pkix"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -113,23 +114,55 @@ func TestCausesThatMayPassAreExplainedAtTheTimeout(t *testing.T) {
 	})
 }
 
-func TestSlowHonestNodesAreNotFailedEarly(t *testing.T) {
+func TestACauseFromBeforeTheKubeletStartedIsNotDefinite(t *testing.T) {
 	t.Parallel()
-	cluster, pestered, restarted := lab.SharedCluster(t, "1.34"), newName(), newName()
-	label, _, _ := strings.Cut(restarted, ".")
+	cluster, name := lab.SharedCluster(t, "1.34"), newName()
+	label, _, _ := strings.Cut(name, ".")
+	before := time.Now().Add(-time.Minute)
 	cluster.FileCSR(t, lab.CSR{Node: label})
 	nextSecond()
-	started := time.Now().Format(time.RFC3339)
-	const pastTheGrace = 12 * time.Second
-	slow := cluster.SimulateKubelet(t, lab.SimOptions{Name: pestered, ServingAfter: pastTheGrace})
-	cluster.SimulateKubelet(t, lab.SimOptions{Name: restarted, StartAfter: pastTheGrace})
-	slow.ClientCSR(t)
-	nextSecond()
-	cluster.FileCSR(t, lab.CSR{Node: pestered, As: lab.User("developer")})
 
-	first := startApprove(t, cluster, []string{pestered}, nil)
-	second := startApprove(t, cluster, []lab.Object{{"name": restarted, "kubelet_started": started}}, nil)
+	for started, definite := range map[time.Time]bool{before: true, time.Now(): false} {
+		result := approve(t, cluster, []lab.Object{{"name": name, "kubelet_started": started.Format(time.RFC3339)}}, lab.Object{"timeout": 0})
+		assert.Equal(t, "near_name", result.Text("nodes", name))
+		assert.Equal(t, definite, findingFor(t, result, name).Bool("definite"))
+	}
+}
 
-	requireJoined(t, first.Wait(t), pestered)
-	requireJoined(t, second.Wait(t), restarted)
+func TestTheApproverThatDeniedIsNamed(t *testing.T) {
+	onBothVersions(t, func(t *testing.T, cluster *lab.Cluster) {
+		sprayed, other := newName(), newName()
+		deny := func(node, query, message string) {
+			path := cluster.CSRPath(cluster.FileCSR(t, lab.CSR{Node: node, Serving: true}))
+			request := cluster.Get(t, path)
+			request["status"] = lab.Object{"conditions": []lab.Object{{"type": "Denied", "status": "True", "reason": "No", "message": message}}}
+			_, err := cluster.Client(t, lab.Admin).Do(http.MethodPut, path+"/approval"+query, request)
+			require.NoError(t, err)
+		}
+		deny(sprayed, "", "CSR not complying with kubelet-csr-approver validation process.")
+		deny(other, "?fieldManager=gatekeeper", "Not today.")
+
+		result := approve(t, cluster, []string{sprayed, other}, lab.Object{"timeout": 0})
+
+		assert.Equal(t, "kubelet-csr-approver", findingFor(t, result, sprayed).Text("args", "approver"))
+		assert.Contains(t, findingFor(t, result, sprayed).Text("fix"), "kubelet_csr_approver_enabled")
+		assert.Equal(t, map[string]string{"1.34": "gatekeeper"}[cluster.Version], findingFor(t, result, other).Text("args", "approver"))
+	})
+}
+
+func TestTheLifetimeThatARequestAsksForIsShown(t *testing.T) {
+	t.Parallel()
+	cluster, name := lab.SharedCluster(t, "1.34"), newName()
+	plain := cluster.FileCSR(t, lab.CSR{Node: name})
+	spec := cluster.Get(t, cluster.CSRPath(plain)).Object("spec")
+	cluster.Delete(t, cluster.CSRPath(plain))
+	spec["expirationSeconds"] = 315360000
+	_, err := cluster.Client(t, lab.Bootstrap).Do(http.MethodPost, cluster.CSRPath(""), lab.Object{"metadata": lab.Object{"name": name}, "spec": spec})
+	require.NoError(t, err)
+
+	result := approve(t, cluster, []string{name}, lab.Object{"_ansible_check_mode": true})
+
+	assert.Equal(t, 315360000, result.Objects("approved")[0].Int("expiration_seconds"))
+	assert.Contains(t, result.Texts("report"), "Would approve "+name+" ("+name+", client, expirationSeconds 315360000)")
+	assert.Equal(t, "csr.pending", findingFor(t, result, name).Text("id"))
 }

@@ -260,3 +260,15 @@ func TestTwoApproversShareTheWork(t *testing.T) {
 		assert.Len(t, approved, 2*len(nodes))
 	})
 }
+
+func TestANodeJoinsThroughAnAPIThatTakesSixSecondsForEachCall(t *testing.T) {
+	t.Parallel()
+	cluster, node := lab.SharedCluster(t, "1.34"), newName()
+	args := through(t, cluster, func(w http.ResponseWriter, r *http.Request, api http.Handler) {
+		pause(r.Context(), 6*time.Second)
+		api.ServeHTTP(w, r)
+	})
+	cluster.SimulateKubelet(t, lab.SimOptions{Name: node}).ClientCSR(t)
+
+	requireJoined(t, approve(t, cluster, []string{node}, args), node)
+}

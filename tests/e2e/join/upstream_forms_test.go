@@ -64,13 +64,14 @@ func TestForm3RejoinsAnUpgradedNodeWhosePortIsFiltered(t *testing.T) {
 	old := cluster.SimulateKubelet(t, lab.SimOptions{Host: host})
 	old.Join(t)
 	old.Stop()
+	markDown(t, cluster, old.Name)
 	host.Filter(t, lab.Drop, lab.Inbound, 10250)
 	nextSecond()
 	request := cluster.FileCSR(t, lab.CSR{Node: host.Hostname(), As: lab.OpenShift3Bootstrapper})
 
-	run := host.StartModule(t, "oc_csr_approve", lab.Object{"node_list": host.Hostname(), "oc_conf": cluster.AdminKubeconfig})
+	result := host.RunModule(t, "oc_csr_approve", lab.Object{"node_list": host.Hostname(), "oc_conf": cluster.AdminKubeconfig})
 
-	assert.Equal(t, []string{request}, column(run.Wait(t).Objects("approved"), "csr"))
+	assert.Equal(t, []string{request}, column(result.Objects("approved"), "csr"), result.Text("msg"))
 }
 
 func TestRefusalNamesTheSettingThatThenAllowsTheRequest(t *testing.T) {
