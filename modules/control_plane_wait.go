@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strings"
 
+	"nodejoin/internal/controlplane"
 	"nodejoin/internal/host"
 	"nodejoin/internal/kubeletcheck"
 	"nodejoin/internal/nodename"
-	"nodejoin/internal/wait"
 	"nodejoin/pkg/ansible"
 )
 
@@ -21,7 +21,7 @@ var controlPlaneWait = ansible.Module{
 		"Reads the host's static pod manifests, and waits for all their mirror pods at once, under the name that the kubelet really has. " +
 			"Run it on the master, as root.",
 		"It rides out an API that is down. If the wait fails then, the cause comes from the host: the kubelet's state and log, " +
-			"the containers' logs, who holds the API's port, and whether this master's own API answers where the load balancer does not.",
+			"the containers' logs, etcd's folder, expired certificates, who holds the API's port, and whether this master's own API answers where the load balancer does not.",
 	},
 	CheckMode: looksOnce,
 	Examples: `
@@ -41,7 +41,7 @@ var controlPlaneWait = ansible.Module{
 		findingsReturn, reportReturn,
 	},
 	Declare: func(s *ansible.Spec) ansible.Run {
-		plane := wait.ControlPlane{Checker: &kubeletcheck.Checker{
+		plane := controlplane.Options{Checker: &kubeletcheck.Checker{
 			Machine: host.Local(), OwnProvider: true, StaticPods: true, Naming: nodename.Options{SkipFQDN: true},
 		}}
 		var waiting waitOptions
@@ -57,13 +57,12 @@ var controlPlaneWait = ansible.Module{
 				return result, err
 			}
 			plane.Checker.Connect, plane.Connection = connector(task), connection.options()
-			plane.Config = waiting.begin(task, "this host's static pods")
-			outcome, name, err := plane.Wait(ctx)
+			observed, outcome, err := controlplane.Wait(ctx, plane, waiting.begin(task, "this host's static pods"))
 			if err != nil {
 				return result, err
 			}
 			result = waited(outcome, "pods")
-			result.Values["node_name"] = name
+			result.Values["node_name"] = observed.Node
 			return result, nil
 		}
 	},

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"nodejoin/internal/wait"
+	"nodejoin/internal/daemonset"
 	"nodejoin/pkg/ansible"
 )
 
@@ -43,7 +43,7 @@ var daemonSetWait = ansible.Module{
 		findingsReturn, reportReturn,
 	},
 	Declare: func(s *ansible.Spec) ansible.Run {
-		var set wait.DaemonSet
+		var set daemonset.Options
 		var waiting waitOptions
 		var connection connectionOptions
 		s.String(&set.Namespace, "namespace", "The DaemonSet's namespace.").Required()
@@ -70,8 +70,8 @@ var daemonSetWait = ansible.Module{
 			if set.Client, err = connection.connect(task); err != nil {
 				return result, err
 			}
-			set.Config = waiting.begin(task, fmt.Sprintf("the DaemonSet %s/%s", set.Namespace, set.Name))
-			outcome, err := set.Wait(ctx)
+			config := waiting.begin(task, fmt.Sprintf("the DaemonSet %s/%s", set.Namespace, set.Name))
+			_, outcome, err := daemonset.Wait(ctx, set, config)
 			if err != nil {
 				return result, err
 			}

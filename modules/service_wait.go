@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"nodejoin/internal/host"
+	"nodejoin/internal/service"
 	"nodejoin/internal/textfile"
-	"nodejoin/internal/wait"
 	"nodejoin/pkg/ansible"
 )
 
@@ -62,31 +62,30 @@ type serviceWaitOptions struct {
 }
 
 func (o *serviceWaitOptions) run(ctx context.Context, task *ansible.Task) (result ansible.Result, err error) {
-	service := wait.Service{Machine: host.Local()}
+	target := service.Options{Machine: host.Local()}
 	// The parser's own error would quote the URL, password and all.
-	if service.URL, err = url.Parse(o.url); err != nil || service.URL.Hostname() == "" || service.URL.User != nil ||
-		service.URL.Scheme != "http" && service.URL.Scheme != "https" {
+	if target.URL, err = url.Parse(o.url); err != nil || target.URL.Hostname() == "" || target.URL.User != nil ||
+		target.URL.Scheme != "http" && target.URL.Scheme != "https" {
 		return result, errors.New("option url must look like https://apiserver.kube-service-catalog.svc/healthz, with no password in it")
 	}
-	if service.Roots, err = readRoots(o.caCert); err != nil {
+	if target.Roots, err = readRoots(o.caCert); err != nil {
 		return result, fmt.Errorf("option url_ca_cert: %w", err)
 	}
 	var named bool
-	if service.Namespace, service.Name, named = wait.ServiceOf(service.URL.Hostname()); o.service != "" {
-		if service.Namespace, service.Name, named = strings.Cut(o.service, "/"); !named {
+	if target.Namespace, target.Name, named = service.Of(target.URL.Hostname()); o.service != "" {
+		if target.Namespace, target.Name, named = strings.Cut(o.service, "/"); !named {
 			return result, fmt.Errorf("option service: %.300q is not NAMESPACE/NAME, such as kube-service-catalog/apiserver", o.service)
 		}
 	}
 	if named {
-		if err := checkObjectName(service.Namespace, service.Name); err != nil {
+		if err := checkObjectName(target.Namespace, target.Name); err != nil {
 			return result, err
 		}
-		if service.Client, err = o.connection.connect(task); err != nil {
+		if target.Client, err = o.connection.connect(task); err != nil {
 			return result, fmt.Errorf("listing the Service's endpoints needs the API: %w", err)
 		}
 	}
-	service.Config = o.waiting.begin(task, service.URL.String())
-	outcome, err := service.Wait(ctx)
+	_, outcome, err := service.Wait(ctx, target, o.waiting.begin(task, target.URL.String()))
 	if err != nil {
 		return result, err
 	}

@@ -15,8 +15,9 @@ description:
 - Reads the host's static pod manifests, and waits for all their mirror pods at once,
   under the name that the kubelet really has. Run it on the master, as root.
 - 'It rides out an API that is down. If the wait fails then, the cause comes from
-  the host: the kubelet''s state and log, the containers'' logs, who holds the API''s
-  port, and whether this master''s own API answers where the load balancer does not.'
+  the host: the kubelet''s state and log, the containers'' logs, etcd''s folder, expired
+  certificates, who holds the API''s port, and whether this master''s own API answers
+  where the load balancer does not.'
 author:
 - The nodejoin maintainers
 attributes:

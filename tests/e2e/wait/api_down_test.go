@@ -89,7 +89,7 @@ func TestAnAPIThatIsDownIsToldFromOneThatIsFilteredOrUntrusted(t *testing.T) {
 		action      lab.Action
 		id, pattern string
 	}{
-		{lab.Reject, "api.refused", "refuses connections. The kubelet runs, and has started every pod.* /var/log/pods/"},
+		{lab.Reject, "api.refused", "refuses connections.* /var/log/pods/"},
 		{lab.Prohibit, "api.filtered", "unreachable.* Open TCP port 6443"},
 		{lab.Drop, "api.filtered", "timed out.* Open TCP port 6443"},
 	} {
@@ -129,10 +129,11 @@ func TestTheLocalAPIIsToldFromTheLoadBalancer(t *testing.T) {
 	through := lab.Object{"host": "https://" + balancer.Address.String(), "timeout": 0}
 
 	// origin#17847
-	fails(t, master, controlPlaneWait, through, "api.untrusted", `Example Corp CA.* own API, at \S+:6443, is healthy.* pass TLS through`)
+	result := fails(t, master, controlPlaneWait, through, "api.untrusted", `Example Corp CA.* pass TLS through`)
+	assert.Regexp(t, `own API, at \S+:6443, is healthy`, result.Texts("report"))
 	// kubeadm#2996
 	balancer.Filter(t, lab.Drop, lab.Inbound, 443)
-	fails(t, master, controlPlaneWait, through, "api.load_balancer", `own API is healthy at \S+:6443, but the way through the load balancer fails.*timed out.*hairpin`)
+	fails(t, master, controlPlaneWait, through, "api.load_balancer", `own API is healthy at \S+:6443, but the way through the load balancer at \S+ fails.*hairpin`)
 }
 
 // openshift-ansible#2180

@@ -1,7 +1,6 @@
-package wait
+package daemonset
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -22,19 +21,19 @@ func nodeOf(pod kube.Pod) string {
 	return pod.Spec.NodeName
 }
 
-// rulesOut says why a DaemonSet puts no pod on a Node, or returns "".
-func rulesOut(spec kube.PodSpec, node kube.Node) string {
+// rulesOut says why a DaemonSet puts no pod on a Node, or returns the zero value.
+func rulesOut(spec kube.PodSpec, node kube.Node) Exclusion {
 	labels := node.Metadata.Labels
 	for _, key := range slices.Sorted(maps.Keys(spec.NodeSelector)) {
 		if value, has := labels[key]; !has || value != spec.NodeSelector[key] {
-			return fmt.Sprintf("the Node lacks the label %s=%s of its nodeSelector", key, spec.NodeSelector[key])
+			return Exclusion{Label: key + "=" + spec.NodeSelector[key]}
 		}
 	}
 	terms := spec.Affinity.NodeAffinity.Required.Terms
 	if len(terms) > 0 && !slices.ContainsFunc(terms, func(t kube.NodeSelectorTerm) bool {
 		return meetsAll(t.Labels, labels) && meetsAll(t.Fields, map[string]string{"metadata.name": node.Metadata.Name})
 	}) {
-		return "the Node does not meet its node affinity"
+		return Exclusion{Affinity: true}
 	}
 	for _, taint := range node.Spec.Taints {
 		// The controller adds tolerations for the taints that stand for a Node's conditions.
@@ -43,10 +42,10 @@ func rulesOut(spec kube.PodSpec, node kube.Node) string {
 				return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) && (t.Operator == "Exists" || t.Value == taint.Value)
 			})
 		if !tolerated {
-			return fmt.Sprintf("it does not tolerate the Node's taint %s:%s", taint.Key, taint.Effect)
+			return Exclusion{Taint: taint.Key + ":" + taint.Effect}
 		}
 	}
-	return ""
+	return Exclusion{}
 }
 
 func meetsAll(requirements []kube.Requirement, values map[string]string) bool {

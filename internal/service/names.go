@@ -1,4 +1,4 @@
-package wait
+package service
 
 import (
 	"cmp"
@@ -40,7 +40,7 @@ func namesIn(spec kube.PodSpec) []string {
 		for _, match := range hostInArgument().FindAllStringSubmatch(text, -1) {
 			name := strings.ToLower(match[1] + match[2])
 			_, err := netip.ParseAddr(name)
-			_, _, isService := ServiceOf(name)
+			_, _, isService := Of(name)
 			if err != nil && !isService && name != "localhost" && !slices.Contains(aliased, name) && !slices.Contains(names, name) {
 				names = append(names, name)
 			}

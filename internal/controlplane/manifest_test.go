@@ -1,6 +1,7 @@
-package wait
+package controlplane
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -25,7 +26,7 @@ spec:
       httpGet: {port: 8443}
 `
 
-func readOne(t *testing.T, text string) manifest {
+func readOne(t *testing.T, text string) manifestFile {
 	t.Helper()
 	m := hosttest.Host{Files: map[string]string{"/etc/origin/node/pods/apiserver.yaml": text}}.Machine(t)
 	manifests, err := readManifests(m, manifestDirs("", kubelet.Facts{}))
@@ -51,8 +52,8 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 			"\n\t" + `"spec": {"containers": [{"command": ["kube-apiserver", "--secure-port=8443"]}]}}`,
 	} {
 		m := readOne(t, text)
-		require.NoError(t, m.err, name)
-		assert.Equal(t, []any{"kube-system", "master-api-m1", true, 8443}, []any{m.namespace(), m.mirrorName("M1"), m.isAPI(), m.apiPort()}, name)
+		require.Empty(t, m.Problem, name)
+		assert.Equal(t, []any{"kube-system", "master-api-m1", true, 8443}, []any{m.Namespace, m.mirrorName("M1"), m.isAPI(), m.apiPort()}, name)
 	}
 }
 
@@ -63,7 +64,7 @@ func TestAFileThatIsNoPodSaysWhy(t *testing.T) {
 		"kind: Pod\n\tmetadata: {}\n": "line 2", "kind\x00\x00\x00": "NUL", bomb: "aliases expand",
 		`{"kind": "Pod", "metadata": {"name": "\u001b[32metcd"}}`: `no pod can be called "\x1b[32metcd"`,
 	} {
-		assert.ErrorContains(t, readOne(t, text).err, want)
+		assert.Contains(t, readOne(t, text).Problem, want)
 	}
 }
 
@@ -82,15 +83,39 @@ func TestOnlyTheKubeletsFolderAndItsRealManifestsCount(t *testing.T) {
 
 	require.NoError(t, err)
 	require.Len(t, manifests, 1)
-	assert.Equal(t, "/pods/api.yaml.bak", manifests[0].path)
+	assert.Equal(t, "/pods/api.yaml.bak", manifests[0].Path)
 }
 
 func FuzzParseManifest(f *testing.F) {
 	f.Add([]byte(apiManifest))
 	f.Fuzz(func(t *testing.T, text []byte) {
-		if pod, err := parseManifest(text); err == nil {
-			assert.NotEmpty(t, pod.Metadata.Name)
-			assert.NotPanics(t, func() { _, _ = manifest{Pod: pod}.apiPort(), namesIn(pod.Spec) })
+		if file, err := parseManifest(string(text)); err == nil {
+			assert.NotEmpty(t, file.Name)
+			assert.NotPanics(t, func() { _, _ = file.apiPort(), file.onHost(file.flag("--data-dir")) })
 		}
 	})
+}
+
+func TestAnObservationFindsFilesThroughVolumesAndKeepsNoArgument(t *testing.T) {
+	file := readOne(t, apiManifest+`    command:
+    - kube-apiserver
+    - --token=s3cr3t
+    - --bogus=1
+    - --split
+    - value
+    - --tls-cert-file=/certs/api.crt
+    volumeMounts: [{name: pki, mountPath: /certs/}]
+  volumes: [{name: pki, hostPath: {path: /srv/pki}}]
+`)
+	assert.Equal(t, "/srv/pki/api.crt", file.onHost(file.flag("--tls-cert-file")))
+	assert.Empty(t, file.onHost("/certs2/api.crt"))
+	assert.NotContains(t, fmt.Sprint(file.Manifest), "s3cr3t")
+	for flag, want := range map[string]string{"--bogus": "--bogus", "--split": "", "--absent": "", "--bog.s": ""} {
+		assert.Equal(t, want, file.unknownFlag([]string{"Error: unknown flag: " + flag}))
+	}
+}
+
+func TestTheMountOfAFolder(t *testing.T) {
+	const mounts = "a / ext4 rw\nb /var/lib/etcd2 xfs ro\nc /var xfs ro\nd /my\\040disk xfs ro\n"
+	assert.Equal(t, []string{"/var", "/my disk", "/"}, []string{mountOf(mounts, "/var/lib/etcd"), mountOf(mounts, "/my disk"), mountOf(mounts, "/srv")})
 }

@@ -1,11 +1,10 @@
-package wait
+package service
 
 import (
 	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -13,52 +12,37 @@ import (
 	"strings"
 	"time"
 
-	"nodejoin/internal/finding"
 	"nodejoin/internal/logtext"
+	"nodejoin/internal/netfault"
+	"nodejoin/internal/pod"
 )
 
 const (
 	probeTimeout = 4 * time.Second
+	bodyWidth    = 150
 	maxBody      = 64 << 10
 	// inARow is how many answers the URL must give, each on a new connection: a load balancer may have one good server in three.
 	inARow = 10
 )
 
-// answer is what one health check gave. The zero value stands for none made.
-type answer struct {
-	status int
-	// failing holds the [-] lines, or else the start of the body of a bad answer.
-	failing []string
-	err     error
-	// peer is the address that was dialled, if a connection was made.
-	peer netip.Addr
-}
-
-func (a answer) made() bool { return a.status != 0 || a.err != nil }
-
-func (a answer) healthy() bool { return a.err == nil && a.status/100 == 2 && len(a.failing) == 0 }
-
-// nameAbsent is false for a name server that fails, which says nothing of the name.
-func (a answer) nameAbsent() bool {
-	dnsErr, ok := errors.AsType[*net.DNSError](a.err)
-	return ok && dnsErr.IsNotFound
-}
-
-func (a answer) String() string {
-	if a.err != nil {
-		return sentence(a.err.Error())
+// failed is the answer of a check that ended in err, which may be nil.
+func failed(err error) Answer {
+	if err == nil {
+		return Answer{}
 	}
-	return strings.TrimSuffix(fmt.Sprintf("HTTP %d: %s", a.status, finding.List(a.failing)), ": ")
+	dnsErr, isDNS := errors.AsType[*net.DNSError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return Answer{Fault: netfault.Of(err), Error: pod.Quote(err.Error()), Untrusted: untrusted, NameAbsent: isDNS && dnsErr.IsNotFound}
 }
 
 func isAbsent(ctx context.Context, name string) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	_, err := net.DefaultResolver.LookupHost(ctx, name)
-	return answer{err: err}.nameAbsent()
+	return failed(err).NameAbsent
 }
 
-func (s Service) probeURL(ctx context.Context) (a answer) {
+func (s Options) probeURL(ctx context.Context) (a Answer) {
 	for range inARow {
 		if a = s.probe(ctx, netip.AddrPort{}); !a.healthy() {
 			break
@@ -68,7 +52,7 @@ func (s Service) probeURL(ctx context.Context) (a answer) {
 }
 
 // probe asks for the URL at an address, or at its own if that is not valid. It sends no credential, and uses no proxy.
-func (s Service) probe(ctx context.Context, at netip.AddrPort) (a answer) {
+func (s Options) probe(ctx context.Context, at netip.AddrPort) (a Answer) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	address := net.JoinHostPort(s.URL.Hostname(), s.port())
@@ -77,11 +61,11 @@ func (s Service) probe(ctx context.Context, at netip.AddrPort) (a answer) {
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
-		return answer{err: err}
+		return failed(err)
 	}
 	defer conn.Close()
 	peer, _ := netip.ParseAddrPort(conn.RemoteAddr().String())
-	a.peer = peer.Addr().Unmap()
+	defer func() { a.Peer = peer.Addr().Unmap() }()
 	transport := &http.Transport{
 		DialContext: func(context.Context, string, string) (net.Conn, error) { return conn, nil },
 		//nolint:gosec // As with a kubelet's probes, nothing secret is sent, and a pod's certificate is rarely from a CA that the host has.
@@ -90,17 +74,16 @@ func (s Service) probe(ctx context.Context, at netip.AddrPort) (a answer) {
 	}
 	resp, err := transport.RoundTrip((&http.Request{Method: http.MethodGet, URL: s.URL, Header: http.Header{"User-Agent": {"nodejoin"}}}).WithContext(ctx))
 	if err != nil {
-		a.err = err
-		return a
+		return failed(err)
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxBody))
-	a.status, a.err = resp.StatusCode, err
-	a.failing = failingLines(string(body), a.status)
+	a = failed(err)
+	a.Status, a.Failing = resp.StatusCode, failingLines(string(body), resp.StatusCode)
 	return a
 }
 
-func (s Service) port() string {
+func (s Options) port() string {
 	if s.URL.Scheme == "http" {
 		return cmp.Or(s.URL.Port(), "80")
 	}
@@ -111,11 +94,11 @@ func failingLines(body string, status int) []string {
 	var failing []string
 	for line := range strings.Lines(body) {
 		if strings.HasPrefix(line, "[-]") {
-			failing = append(failing, sentence(line))
+			failing = append(failing, pod.Quote(line))
 		}
 	}
 	if failing == nil && status/100 != 2 && strings.TrimSpace(body) != "" {
-		return []string{strings.TrimRight(logtext.Quote(body, quoteWidth/2), ".")}
+		return []string{strings.TrimRight(logtext.Quote(body, bodyWidth), ".")}
 	}
 	return failing
 }

@@ -1,32 +1,32 @@
-package wait
+package service
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"nodejoin/internal/dnsprobe"
 	"nodejoin/internal/kube"
+	"nodejoin/internal/wait/waittest"
 )
 
 // served returns a service whose nth answer is written by reply.
-func served(t *testing.T, reply func(n int32, w http.ResponseWriter)) Service {
+func served(t *testing.T, reply func(n int32, w http.ResponseWriter)) Options {
 	t.Helper()
 	var count atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { reply(count.Add(1), w) }))
 	t.Cleanup(server.Close)
 	address, err := url.Parse(server.URL + "/healthz")
 	require.NoError(t, err)
-	return Service{URL: address}
+	return Options{URL: address}
 }
 
 func TestAURLIsHealthyOnlyIfEveryAnswerIs(t *testing.T) {
@@ -45,45 +45,46 @@ func TestAURLIsHealthyOnlyIfEveryAnswerIs(t *testing.T) {
 			http.Error(w, "<html>"+strings.Repeat("x", 1<<20), http.StatusServiceUnavailable)
 		},
 	} {
-		outcome, err := served(t, reply).Wait(t.Context())
+		o, err := Look(t.Context(), served(t, reply))
+		outcome := waittest.Judged(t, o, judge).Outcome()
 		require.NoError(t, err)
 		require.True(t, outcome.Failed, want)
 		assert.Regexp(t, want, outcome.Findings[0].Sentence())
 	}
 }
 
-func TestAWaitEndsWhenAllIsReadyAndLogsEachChangeOnce(t *testing.T) {
-	s := served(t, func(n int32, w http.ResponseWriter) {
-		if n <= 2 {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-	})
-	var lines []string
-	s.Config = Config{Timeout: time.Hour, FailFast: true, Progress: func(line string) { lines = append(lines, line) }}
+func TestEndpointsThatFailAlikeShareAFindingWhoseCommandIsQuoted(t *testing.T) {
+	sick := Answer{Status: 500, Failing: []string{"[-]etcd failed"}}
+	o := Observation{URL: "https://a.default.svc", Namespace: "default", Name: "a", Exists: true, HasPort: true, Answer: Answer{Status: 200}, Endpoints: []Endpoint{
+		{Address: netip.MustParseAddrPort("192.0.2.1:443"), Pod: "x; id", Listed: true, Answer: Answer{Status: 200}},
+		{Address: netip.MustParseAddrPort("192.0.2.2:443"), Pod: "y", Listed: true, Answer: Answer{Status: 200}},
+	}}
+	require.Empty(t, waittest.Judged(t, o, judge).Causes)
 
-	outcome, err := s.Wait(t.Context())
+	o.Endpoints[0].Answer, o.Endpoints[1].Answer = sick, sick
+	findings := waittest.Judged(t, o, judge).Outcome().Findings
 
-	require.NoError(t, err)
-	assert.False(t, outcome.Failed)
-	assert.Equal(t, []string{"0 of 1 target ready; service.unhealthy: " + s.URL.String(), "1 of 1 target ready"}, lines)
+	require.Len(t, findings, 1)
+	assert.Equal(t, 2, findings[0].Args["count"])
+	assert.Contains(t, findings[0].Fix, "`kubectl -n default logs 'x; id'`")
 }
 
-func TestAnInterruptedWaitSaysWhereItStood(t *testing.T) {
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	s := served(t, func(_ int32, w http.ResponseWriter) { w.WriteHeader(http.StatusServiceUnavailable) })
-	s.Config = Config{Timeout: time.Hour, Progress: func(string) { cancel() }}
-	_, err := s.Wait(ctx)
-	assert.ErrorContains(t, err, "interrupted while waiting: 0 of 1 target ready; service.unhealthy")
+func TestAnObservationKeepsNoQuery(t *testing.T) {
+	options := served(t, func(int32, http.ResponseWriter) {})
+	options.URL.RawQuery = "key=s3cr3t"
+	o, err := Look(t.Context(), options)
+	require.NoError(t, err)
+	assert.False(t, Judge(o).Failed)
+	assert.NotContains(t, fmt.Sprint(o), "s3cr3t")
 }
 
 func TestTheHostNamesThatAPodIsGiven(t *testing.T) {
-	pod := objects[kube.Pod](t, `spec:
+	pod := waittest.Objects[kube.Pod](t, `spec:
   hostAliases: [{hostnames: [aliased.example.com]}]
   containers:
   - command: [sh, -c, "run --db=db1:5432,db2:5432 --config=/etc/app.yaml --version=1.2"]
     args: [--etcd-servers, "https://Etcd1.example.com:2379,https://192.0.2.1:2379,https://me:s3cr3t@etcd2.example.com", "http://localhost:80"]
-    env: [{name: A, value: "https://aliased.example.com"}, {name: B, value: "https://kubernetes.default.svc"}, {name: C, value: "cache.example.com:6379"}]`).items[""]
+    env: [{name: A, value: "https://aliased.example.com"}, {name: B, value: "https://kubernetes.default.svc"}, {name: C, value: "cache.example.com:6379"}]`).Items[""]
 	assert.Equal(t, []string{"db1", "db2", "etcd1.example.com", "etcd2.example.com", "cache.example.com"}, namesIn(pod.Spec))
 }
 
@@ -93,7 +94,7 @@ func TestOnlyAPodWithClusterDNSSearchesFirst(t *testing.T) {
 		"": true, "hostNetwork: true": false, "hostNetwork: true, dnsPolicy: ClusterFirstWithHostNet": true, "dnsPolicy: Default": false,
 		`dnsConfig: {options: [{name: ndots, value: "1"}]}`: false, "dnsPolicy: None": false,
 	} {
-		first := podResolver(objects[kube.Pod](t, "spec: {"+spec+"}").items[""].Spec, conf, "cluster.local").Candidates("node1.k8s.example.com")[0]
+		first := podResolver(waittest.Objects[kube.Pod](t, "spec: {"+spec+"}").Items[""].Spec, conf, "cluster.local").Candidates("node1.k8s.example.com")[0]
 		assert.Equal(t, searches, first == "node1.k8s.example.com.k8s.example.com", spec)
 	}
 }
