@@ -53,6 +53,13 @@ func NewAuthority(t T, name string) *Authority {
 	return a
 }
 
+// LoadAuthority returns an authority that something else has made.
+func LoadAuthority(t T, pair KeyPair) *Authority {
+	t.Helper()
+	loaded := pair.TLS(t)
+	return &Authority{KeyPair: pair, certificate: loaded.Leaf, key: loaded.PrivateKey.(crypto.Signer)}
+}
+
 // Issue makes a key and signs a certificate for it.
 func (a *Authority) Issue(t T, certificate Certificate) KeyPair {
 	t.Helper()

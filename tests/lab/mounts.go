@@ -20,6 +20,10 @@ func mountLab() error {
 	if err := mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return err
 	}
+	kept, err := detachAll(projectPaths()...)
+	if err != nil {
+		return err
+	}
 	// Covering /run also hides the sockets of the machine's resolver, journal and container runtime.
 	if err := mount("tmpfs", "/run", "tmpfs", 0, "mode=755"); err != nil {
 		return err
@@ -33,21 +37,46 @@ func mountLab() error {
 		buildBaseEtc(),
 		writeFile(controller+"/etc/passwd", passwd, 0o644),
 		mountSystem(controller),
+		attachCovered(kept),
 	)
 }
 
-func mountHost(dir string) error {
-	if err := mountSystem(dir); err != nil {
-		return err
-	}
-	// Any of these may lie below a directory that is about to be covered.
-	var kept []detachedTree
-	for _, path := range []string{scratch, Repository(), os.Getenv(toolsVariable), os.Getenv(binaryVariable)} {
+// projectPaths may lie anywhere, and so below a directory that the lab covers.
+func projectPaths() []string {
+	return []string{Repository(), os.Getenv(toolsVariable), os.Getenv(binaryVariable)}
+}
+
+func detachAll(paths ...string) (trees []detachedTree, err error) {
+	for _, path := range paths {
 		if tree, err := detach(path); err == nil {
-			kept = append(kept, tree)
+			trees = append(trees, tree)
 		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return trees, nil
+}
+
+// attachCovered puts back the trees that are no longer to be found at their paths.
+func attachCovered(trees []detachedTree) error {
+	for _, tree := range trees {
+		if _, err := os.Stat(tree.path); err == nil {
+			continue
+		}
+		if err := tree.attach(); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func mountHost(dir string) error {
+	kept, err := detachAll(append([]string{scratch}, projectPaths()...)...)
+	if err != nil {
+		return err
+	}
+	if err := mountSystem(dir); err != nil {
+		return err
 	}
 	for _, path := range hostDirectories {
 		if err := mount("tmpfs", path, "tmpfs", 0, "mode=755"); err != nil {
@@ -58,18 +87,7 @@ func mountHost(dir string) error {
 	for _, name := range []string{"lib", "log", "cache", "empty"} {
 		errs = append(errs, makeDir("/var/"+name, 0o755))
 	}
-	if err := errors.Join(errs...); err != nil {
-		return err
-	}
-	for _, tree := range kept {
-		if _, err := os.Stat(tree.path); err == nil {
-			continue
-		}
-		if err := tree.attach(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return errors.Join(append(errs, attachCovered(kept))...)
 }
 
 // mountSystem gives the calling namespaces their own /proc, /sys, /dev and /etc. It keeps changes to /etc in dir.

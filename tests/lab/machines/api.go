@@ -20,7 +20,14 @@ import (
 const CSRs = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 
 // Kubeconfig returns a path to the administrator's kubeconfig that works on the controller.
-func (c *Cluster) Kubeconfig() string { return c.Master().root() + AdminKubeconfig }
+func (c *Cluster) Kubeconfig() string { return c.Master().Path(AdminKubeconfig) }
+
+// Authority returns the cluster's CA, with which a test can make a certificate that has expired.
+func (c *Cluster) Authority(t lab.T) *lab.Authority {
+	t.Helper()
+	const ca = "/etc/kubernetes/pki/ca"
+	return lab.LoadAuthority(t, lab.KeyPair{Cert: c.Master().ReadFile(t, ca+".crt"), Key: c.Master().ReadFile(t, ca+".key")})
+}
 
 // Kubectl runs kubectl on the first master, fails unless it succeeds, and returns its output, trimmed.
 // [Cluster.Get] is far cheaper, so prefer it in a loop.

@@ -36,6 +36,9 @@ func (m *Machine) dir() string  { return fmt.Sprint(stateDir, "/", m.Number) }
 func (m *Machine) disk() string { return m.dir() + "/disk" }
 func (m *Machine) root() string { return m.dir() + "/root" }
 
+// Path returns where the test process finds a file of the machine. That is not so for those below /var and /run.
+func (m *Machine) Path(file string) string { return m.root() + file }
+
 // mountDisk gives the machine a root that is an overlay on the image, kept in memory. /var is a plain copy instead,
 // because containerd cannot put its own overlays on another.
 func (m *Machine) mountDisk() error {

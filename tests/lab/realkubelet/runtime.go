@@ -41,7 +41,20 @@ func serveRuntime(t lab.T, host *lab.Host, options Options) *standIn {
 	}
 	// Close runs outside the host, where the path means something else.
 	listener.SetUnlinkOnClose(false)
+	return serveOn(t, listener, host, options)
+}
 
+// ServeRuntime serves the runtime at a socket's path, for a kubelet that is on no [lab.Host]. It must be given no pods.
+func ServeRuntime(t lab.T, socket string) {
+	t.Helper()
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		t.Fatalf("realkubelet: starting the runtime: %v", err)
+	}
+	serveOn(t, listener, nil, Options{})
+}
+
+func serveOn(t lab.T, listener net.Listener, host *lab.Host, options Options) *standIn {
 	r := &standIn{
 		host: host, options: options,
 		sandboxes: map[string]*cri.PodSandboxStatus{}, containers: map[string]container{}, healed: map[string]bool{},
