@@ -15,6 +15,7 @@ import (
 
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host/hosttest"
+	"nodejoin/internal/netpath"
 	"nodejoin/internal/preflight"
 	"nodejoin/pkg/ansible"
 )
@@ -47,7 +48,7 @@ func checkedHost(i int, findings ...finding.Finding) map[string]any {
 		"changed": false, "failed": false, "msg": "0 errors.", "findings": append([]finding.Finding{}, findings...),
 		"host": preflight.Host{
 			Label: name, Name: name, URLName: name, Roles: preflight.Roles{"node"}, Platform: "openshift3",
-			Address: address, Addresses: []netip.Addr{address}, Listen: []preflight.Port{{Port: 10250, Service: "kubelet"}},
+			Address: address, Addresses: []netip.Addr{address}, Listen: []netpath.Port{{Port: 10250, Service: "kubelet"}},
 			Clock: preflight.Clock{Asked: 1.7e9, Started: 1.7e9 + 1, Ended: 1.7e9 + 2},
 		},
 	}

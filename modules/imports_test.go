@@ -15,7 +15,7 @@ var layers = [][]string{
 	{"textfile", "logtext", "netfault", "parallel", "platform", "spelling"},
 	{"finding", "coerce", "atomicfile"},
 	{"pki", "patience", "report"},
-	{"kube", "cloud", "host", "dnsprobe", "portprobe"},
+	{"kube", "cloud", "host", "dnsprobe"},
 	{"kubelet", "cri", "netpath", "wait"},
 	{"nodename", "pod"},
 	{"hostcheck"},

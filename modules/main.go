@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"nodejoin/internal/host"
-	"nodejoin/internal/portprobe"
+	"nodejoin/internal/netpath"
 	"nodejoin/pkg/ansible"
 )
 
@@ -50,6 +50,6 @@ func program() ansible.Program {
 }
 
 func main() {
-	portprobe.RunIfListener()
+	netpath.RunIfListener()
 	os.Exit(program().Main(os.Args, os.Stdin, os.Stdout, os.Stderr))
 }

@@ -9,8 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodejoin/internal/finding"
-	"nodejoin/internal/host"
-	"nodejoin/internal/portprobe"
 )
 
 func reportOf(label, name, address string, found ...finding.Finding) Report {
@@ -103,39 +101,6 @@ func TestEachReleaseHasItsAnsibleVersions(t *testing.T) {
 	} {
 		release, ansible, _ := strings.Cut(pair, " ")
 		assert.Equal(t, supported, len(unsupportedAnsible(Installer{release, ansible})) == 0, pair)
-	}
-}
-
-func TestPathsAreJudgedByServiceAndState(t *testing.T) {
-	path := func(name, service, nonce string, state portprobe.State) Path {
-		return Path{Target: Target{Address: "192.0.2.1", Port: 1, Name: name, Service: service, Nonce: nonce}, State: state}
-	}
-	firewalled := path("a", kubeletService, "n", "unreachable")
-	firewalled.Firewall = "firewalld"
-	for title, c := range map[string]struct {
-		paths      []Path
-		want, says []string
-	}{
-		"open": {paths: []Path{path("a", apiService, "n", "open")}},
-		"two alike": {
-			[]Path{path("a", kubeletService, "n", "timed out"), path("b", kubeletService, "n", "timed out"), path("c", kubeletService, "n", "refused")},
-			list("error port.blocked", "error port.blocked"), list("port 1 of a, b: timed out", "c (192.0.2.1:1): refused"),
-		},
-		"a stranger":                          {[]Path{path("a", apiService, "n", portprobe.Stranger)}, list("error port.someone_else"), nil},
-		"a firewall that the installer opens": {[]Path{firewalled}, list("warning port.blocked"), list("firewalld")},
-		"a balancer with nothing behind it":   {paths: []Path{path("lb", outsideLB, "", "refused")}},
-		"a silent balancer":                   {[]Path{path("lb", outsideLB, "", "timed out")}, list("warning port.load_balancer"), nil},
-	} {
-		t.Run(title, func(t *testing.T) { expect(t, JudgePaths(c.paths), c.want, c.says...) })
-	}
-}
-
-func TestOnlyTheRightProgramMayHoldAPort(t *testing.T) {
-	for program, want := range map[string][]string{
-		"kube-apiserver": nil, "openshift": nil, portprobe.ListenerName: nil, "haproxy": list("error port.in_use"), "": list("unknown port.in_use"),
-	} {
-		socket := host.Socket{Program: program, PID: len(program)}
-		expect(t, heldByStranger(Port{Service: apiService}, []host.Socket{socket}), want, program[:len(want)*len(program)])
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
 	"nodejoin/internal/host/hosttest"
+	"nodejoin/internal/netpath"
 	"nodejoin/tests/lab/dnsmock"
 )
 
@@ -160,6 +161,6 @@ func addr(text string) netip.Addr { return netip.MustParseAddr(text) }
 func peerAt(name, address string, roles ...string) Host {
 	return Host{
 		Label: name, Name: name, URLName: name, Roles: roles, Address: addr(address), Addresses: []netip.Addr{addr(address)},
-		Listen: []Port{{Port: 10250}},
+		Listen: []netpath.Port{{Port: 10250}},
 	}
 }

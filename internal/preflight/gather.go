@@ -15,6 +15,7 @@ import (
 	"nodejoin/internal/cloud"
 	"nodejoin/internal/dnsprobe"
 	"nodejoin/internal/host"
+	"nodejoin/internal/netpath"
 	"nodejoin/internal/nodename"
 	"nodejoin/internal/parallel"
 	"nodejoin/internal/platform"
@@ -156,7 +157,7 @@ func (f *Facts) readSettings(m host.Machine) {
 		f.clusterID = f.readClusterID(m)
 	}
 	f.firewall = m.Firewall()
-	f.sockets = m.Listening(portNumbers(f.ports())...)
+	f.sockets = m.Listening(netpath.Numbers(f.ports())...)
 	f.certificates = f.readCertificates(m)
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"nodejoin/internal/dnsprobe"
+	"nodejoin/internal/netpath"
 	"nodejoin/internal/platform"
 	"nodejoin/tests/lab/dnsmock"
 )
@@ -160,7 +161,7 @@ func TestEachRoleHasItsPlatformsPorts(t *testing.T) {
 		"[10250]":                {},
 	} {
 		h, _ := scene{options: options}.judge(t)
-		assert.Equal(t, want, fmt.Sprint(portNumbers(h.Listen)))
+		assert.Equal(t, want, fmt.Sprint(netpath.Numbers(h.Listen)))
 	}
 }
 
@@ -169,5 +170,5 @@ func TestOnlyAnAPIAddressOutsideTheInventoryIsProbed(t *testing.T) {
 		zone:    list(selfRecord, "api.test A 192.0.2.10", "api.test A 192.0.2.100"),
 		options: Options{APIName: "api.test", LoadBalancerPort: 443, Peers: []Host{peerAt("master1", "192.0.2.10", Master)}},
 	}.judge(t)
-	assert.Equal(t, []Target{{Address: "192.0.2.100", Port: 443, Name: "api.test", Service: outsideLB}}, h.Probe)
+	assert.Equal(t, []netpath.Target{{Address: "192.0.2.100", Port: 443, Name: "api.test", Service: netpath.OutsideLB}}, h.Probe)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"nodejoin/internal/dnsprobe"
+	"nodejoin/internal/netpath"
 	"nodejoin/internal/nodename"
 )
 
@@ -67,7 +68,7 @@ type Host struct {
 	Address   netip.Addr   `json:"address"`
 	Addresses []netip.Addr `json:"addresses"`
 	// Listen and Probe are for the port check: what this host will serve, and the API's addresses outside the inventory.
-	Listen []Port   `json:"listen"`
-	Probe  []Target `json:"probe"`
-	Clock  Clock    `json:"clock"`
+	Listen []netpath.Port   `json:"listen"`
+	Probe  []netpath.Target `json:"probe"`
+	Clock  Clock            `json:"clock"`
 }

@@ -9,7 +9,7 @@ __metaclass__ = type
 
 DOCUMENTATION = r'''
 module: port_check
-short_description: Prove that TCP ports are open from host to host, before any service
+short_description: Prove that ports are open from host to host, before any service
   runs
 description:
 - With C(listen), it leaves a small process behind that holds the ports and answers
@@ -17,6 +17,10 @@ description:
   port that its own service already holds is left alone, and is no fault.
 - With C(probe), it connects to each target. Give it the C(targets) that C(listen)
   returned on other hosts.
+- A listener is also sent packets of full size, which shows a path that loses them.
+  The port of a network plugin's tunnel is a UDP port. Where the running plugin holds
+  it, it is not tried. With more than nine nodes, each tries the tunnel to eight of
+  them.
 author:
 - The nodejoin maintainers
 attributes:
@@ -36,7 +40,7 @@ options:
     suboptions:
       port:
         description:
-        - The TCP port.
+        - 'The port: UDP for an overlay, and otherwise TCP.'
         type: int
         required: true
       service:
@@ -50,18 +54,32 @@ options:
         - kubelet
         - lb
         - outside-lb
+        - overlay
+        - calico-vxlan
       firewall:
         description:
         - A firewall of that host in which the installer will open the port. Its rejections
           are then only warnings.
         type: str
+  network_plugin:
+    description:
+    - Also listen on the port of this plugin's tunnel, as it is by default. For another
+      port, give it in C(listen) with the service C(overlay).
+    type: str
+    choices:
+    - flannel
+    - calico
+    - cilium
+    - openshift-sdn
+    - ovn-kubernetes
   address:
     description:
     - This host's address, for C(targets). By default, that of the default route.
     type: str
   name:
     description:
-    - This host's name, for C(targets). By default, its hostname.
+    - This host's name, for C(targets), and to find its own among those of C(probe).
+      By default, its hostname.
     type: str
   nonce:
     description:
@@ -87,7 +105,7 @@ options:
         - host
       port:
         description:
-        - The TCP port.
+        - 'The port: UDP for an overlay, and otherwise TCP.'
         type: int
       name:
         description:
@@ -104,6 +122,8 @@ options:
         - kubelet
         - lb
         - outside-lb
+        - overlay
+        - calico-vxlan
       nonce:
         description:
         - The answer to expect. Without it, any connection counts as open.
@@ -113,6 +133,14 @@ options:
         - A firewall of that host in which the installer will open the port. Its rejections
           are then only warnings.
         type: str
+      firewalld:
+        description:
+        - Whether that host runs firewalld, for which the fix then has commands.
+        type: bool
+      mtu:
+        description:
+        - That host's MTU, to compare with this one's.
+        type: int
   roles:
     description:
     - What this host will be. Targets of services that such a host never dials are
@@ -186,7 +214,8 @@ listening:
   type: list
 probes:
   description: 'Each target that was tried, with its C(state): C(open), C(refused),
-    C(timed out), C(unreachable), C(unresolved), C(someone else answered) or C(failed).'
+    C(timed out), C(unreachable), C(unresolved), C(someone else answered), C(no answer)
+    or C(failed). C(large_lost) is true if only small packets pass.'
   returned: always
   type: list
 '''

@@ -58,6 +58,26 @@ func (h *Host) Filter(t T, action Action, direction Direction, port uint16) (rem
 	return func() { h.changeFilters(t, func(conn *nftables.Conn) { conn.DelTable(table) }) }
 }
 
+// DropLargerThan silently drops the incoming packets that are longer than size, until remove is called.
+func (h *Host) DropLargerThan(t T, size uint32) (remove func()) {
+	t.Helper()
+	table := &nftables.Table{Family: nftables.TableFamilyINet, Name: "lab_" + rand.Text()}
+	h.changeFilters(t, func(conn *nftables.Conn) {
+		conn.AddTable(table)
+		chain := conn.AddChain(&nftables.Chain{
+			Name: "filter", Table: table, Type: nftables.ChainTypeFilter, Hooknum: nftables.ChainHookInput, Priority: nftables.ChainPriorityFilter,
+		})
+		conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: []expr.Any{
+			&expr.Meta{Key: expr.MetaKeyLEN, Register: 1},
+			// A comparison goes byte by byte.
+			&expr.Byteorder{SourceRegister: 1, DestRegister: 1, Op: expr.ByteorderHton, Len: 4, Size: 4},
+			&expr.Cmp{Op: expr.CmpOpGt, Register: 1, Data: binary.BigEndian.AppendUint32(nil, size)},
+			&expr.Verdict{Kind: expr.VerdictDrop},
+		}})
+	})
+	return func() { h.changeFilters(t, func(conn *nftables.Conn) { conn.DelTable(table) }) }
+}
+
 func (a Action) verdict(protocol byte) expr.Any {
 	switch {
 	case a == Drop:
