@@ -80,6 +80,10 @@ func readCNI(m host.Machine, folder string, programs []string) CNI {
 			}
 		}
 	}
+	// containerd runs this one for every pod, though no file names it.
+	if len(c.Missing) > 0 && !slices.ContainsFunc(programs, func(d string) bool { return has(d, "loopback") }) {
+		c.Missing = append(c.Missing, "loopback")
+	}
 	for _, other := range usualPrograms {
 		if len(c.Missing) > 0 && !slices.ContainsFunc(c.Missing, func(name string) bool { return !has(other, name) }) {
 			c.Elsewhere = other

@@ -69,7 +69,7 @@ func (c *config) parse(m host.Machine, name string) tomlFile {
 	file := tomlFile{name: name, text: text}
 	if _, err := toml.Decode(text, &file.values); err != nil {
 		syntax, _ := errors.AsType[toml.ParseError](err)
-		c.Unparsed, file.values = host.Line{File: name, Number: syntax.Position.Line}, nil
+		c.Unparsed, file.values = host.Line{File: name, Number: 1 + strings.Count(text[:min(max(syntax.Position.Start, 0), len(text))], "\n")}, nil
 	}
 	return file
 }

@@ -29,14 +29,14 @@ type Log struct {
 	Failure host.Failure `json:"failure,omitzero"`
 	// Fatal is why the last run that has ended gave up. It is empty if that run gave no reason.
 	Fatal string `json:"fatal,omitempty"`
-	// FatalAt is zero for a line that has no time.
-	FatalAt time.Time `json:"fatal_at,omitzero"`
 	// Registered is the name that the running kubelet last tried to register, which a later change of hostname does not alter.
 	Registered string `json:"registered,omitempty"`
 	// Accepted means that the API then took that registration, or had the Node already.
 	Accepted bool `json:"accepted,omitempty"`
 	// Sandbox is the running kubelet's last failure to give a pod its sandbox, within the last minutes.
 	Sandbox SandboxFailure `json:"sandbox,omitzero"`
+	// CNIRefusal is a recent line in which a kubelet that drives Docker says why it passes over a CNI file.
+	CNIRefusal string `json:"cni_refusal,omitempty"`
 	// Distrusted is a recent line about a client that refused the kubelet's serving certificate.
 	Distrusted string `json:"distrusted,omitempty"`
 	// Repeated are the errors that the running kubelet keeps logging, the most frequent first.
@@ -72,7 +72,7 @@ func ReadLog(ctx context.Context, m host.Machine, k Facts, pods bool) Log {
 			break
 		}
 		if e.Fatal() {
-			log.Fatal, log.FatalAt = logtext.Quote(e.Reason(), quoteWidth), e.Time.UTC()
+			log.Fatal = logtext.Quote(e.Reason(), quoteWidth)
 			break
 		}
 		if e.PID != 0 {
@@ -135,6 +135,9 @@ func (l *Log) note(newestFirst []logtext.Entry, now time.Time) {
 		l.Accepted = l.Accepted || strings.Contains(e.Text, "Successfully registered node")
 		if recent && l.Sandbox.Pod == "" && strings.Contains(e.Text, "CreatePodSandbox for pod") {
 			l.Sandbox = sandboxFailure(e)
+		}
+		if recent && l.CNIRefusal == "" && (strings.Contains(e.Text, "Error validating CNI config") || strings.Contains(e.Text, "Error loading CNI config")) {
+			l.CNIRefusal = logtext.Quote(e.Text, quoteWidth)
 		}
 		if recent && l.Distrusted == "" && strings.Contains(e.Text, "TLS handshake error") && strings.Contains(e.Text, "remote error: tls: bad certificate") {
 			l.Distrusted = logtext.Quote(e.Text, quoteWidth)

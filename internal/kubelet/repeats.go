@@ -62,7 +62,7 @@ func repeats(newestFirst []logtext.Entry, now time.Time) []Repeat {
 
 // aboutAWorkload tells the errors that a healthy node logs for someone's broken pod.
 func aboutAWorkload(text string) bool {
-	return slices.ContainsFunc([]string{` pod="`, "Error syncing pod", "PullImage", "pull image", "ContainerStatus", "ExecSync", "MountVolume", "Couldn't get "},
+	return slices.ContainsFunc([]string{` pod="`, "Error syncing pod", "for pod \"", "RunPodSandbox", "PullImage", "pull image", "ContainerStatus", "ExecSync", "MountVolume", "Couldn't get "},
 		func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 

@@ -4,120 +4,165 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"slices"
-	"time"
+	"strings"
 
 	"nodejoin/internal/dnsprobe"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
+	"nodejoin/internal/pki"
 )
 
 // access says what keeps the kubelet from using the API: its credential, or the way there.
 func (f Facts) access() []finding.Finding {
-	// Without root, a kubeconfig that cannot be read may well be the one that works.
+	// A kubeconfig that could not be tried may well be the one that works.
 	for _, c := range []Credential{f.Client, f.Bootstrap} {
-		if c.Failure.Cause == host.Denied && (f.API.Server == "" || f.API.Bootstrapping) {
-			return []finding.Finding{unreadable.New("", fmt.Sprintf("The kubelet's credential in %s cannot be read.", c.Path), "Run as root (`become: true`).")}
+		switch {
+		case f.API.Server != "" && !f.API.Bootstrapping:
+		case c.Failure.Cause == host.Denied:
+			return []finding.Finding{unreadable.Found("", "The kubelet's credential in {file} cannot be read.", c.Path).
+				FixedBy(finding.Do("Run as root (`become: true`)"))}
+		case c.OpenPlugin != "":
+			return []finding.Finding{unreadable.Found("",
+				"The kubelet's credential in {file} was not tried: it runs a plugin, and a user other than root can change {path}.", c.Path, c.OpenPlugin).
+				FixedBy(finding.Do("Let only root own and write {path}", c.OpenPlugin))}
 		}
 	}
 	if f.API.Server == "" {
 		return f.withoutCredential()
 	}
-	var causes []finding.Finding
+	var found []finding.Finding
 	if credential, bad := f.badCredential(); bad {
-		causes = append(causes, credential)
+		found = append(found, credential)
 	}
 	// An API that is reached would have refused an outdated certificate anyway, if need be during the handshake.
-	refused := f.API.Code == http.StatusUnauthorized || f.API.Code == http.StatusForbidden || hasError(causes) && f.API.Failure.ID == "api.failed"
-	if f.API.Failure.ID != "" && (!refused || !hasError(causes)) {
-		causes = append(causes, f.badPath())
+	refused := f.API.Code == http.StatusUnauthorized || f.API.Code == http.StatusForbidden || f.API.Failure.ID == "api.failed"
+	if f.API.Failure.ID != "" && (!refused || !hasError(found)) {
+		found = append(found, f.badPath())
 	}
-	return causes
+	return found
+}
+
+// bootstrapAgain is the way to a new certificate that needs no playbook. It sets the old certificate aside as well as the
+// kubeconfig, since a kubelet goes back to any unexpired one in its folder.
+func (f Facts) bootstrapAgain() steps {
+	put := finding.Do("Put a new bootstrap kubeconfig at {file}", f.Bootstrap.Path)
+	if f.Bootstrap.Path == "" {
+		put = finding.Do("Give the kubelet a new bootstrap kubeconfig, as --bootstrap-kubeconfig")
+	}
+	all := steps{put}
+	if f.Client.exists() {
+		all = append(all, finding.Do("Remove the kubelet's kubeconfig and its client certificate").
+			Run("rm", "-f", f.Client.Path, f.Kubelet.Certificates().Current(pki.Client)))
+	}
+	return f.thenRestart(all...)
+}
+
+func (f Facts) withNewCredential(found finding.Finding) finding.Finding {
+	return found.FixedBy(enroll()).Or(f.bootstrapAgain()...)
 }
 
 func (f Facts) withoutCredential() []finding.Finding {
-	const fix = "Put a bootstrap kubeconfig there (`kubeadm join` does; on OpenShift 3, the node playbooks), and restart the kubelet."
 	for _, c := range []Credential{f.Bootstrap, f.Client} {
 		if c.exists() {
-			return []finding.Finding{noCredential.New("",
-				fmt.Sprintf("The kubelet cannot use its kubeconfig: %s.", c.Failure.Text), fix)}
+			return []finding.Finding{f.withNewCredential(noCredential.Found("", "The kubelet cannot use its kubeconfig: {error}.", c.Failure.Text))}
 		}
 	}
 	paths := slices.DeleteFunc([]string{f.Client.Path, f.Bootstrap.Path}, func(p string) bool { return p == "" })
 	switch {
 	case len(paths) > 0:
-		return []finding.Finding{noCredential.New("", fmt.Sprintf("The kubelet has no credential: there is no file at %s.", finding.List(paths)), fix)}
-	case f.Kubelet.PID != 0:
-		return []finding.Finding{noCredential.New("", "The kubelet runs without --kubeconfig, so it talks to no API server.",
-			"Give it --kubeconfig and --bootstrap-kubeconfig, and restart it.")}
+		return []finding.Finding{f.withNewCredential(noCredential.Found("", "The kubelet has no credential: there is no file at {files}.", paths))}
+	case f.Kubelet.Running():
+		return []finding.Finding{noCredential.Found("", "The kubelet runs without --kubeconfig, so it talks to no API server.").
+			FixedBy(f.thenRestart(finding.Do("Give it --kubeconfig and --bootstrap-kubeconfig"))...)}
 	}
 	return nil
 }
 
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
-func (f Facts) badCredential() (finding.Finding, bool) {
+func (f Facts) badCredential() (found finding.Finding, bad bool) {
 	used, kind := f.Client, "credential"
 	if f.API.Bootstrapping {
 		used, kind = f.Bootstrap, "bootstrap credential"
 	}
-	bootstrap := "a new bootstrap kubeconfig"
-	if f.Bootstrap.Path != "" {
-		bootstrap += " at " + f.Bootstrap.Path
-	}
-	replace := fmt.Sprintf("Put %s, and restart the kubelet: until then there is no request to approve.", bootstrap)
-	if !f.API.Bootstrapping {
-		replace = fmt.Sprintf("Delete %s, put %s, and restart the kubelet.", f.Client.Path, bootstrap)
-	}
-	clock := "this host's clock says " + stamp(f.Clock)
-	lapsed := fmt.Sprintf("The kubelet's certificate in %s expired at %s (%s)", f.Client.Path, stamp(f.Client.NotAfter), clock)
+	lapsed := finding.Say("The kubelet's certificate in {file} expired at {not_after} (this host's clock says {clock})", f.Client.Path, f.Client.NotAfter, f.Clock)
 	rejected, answered := f.API.Code == http.StatusUnauthorized, f.API.Failure.ID == ""
-	var found finding.Finding
 	switch {
 	case f.Client.Expired(f.Clock) && f.API.Bootstrapping && rejected:
-		found = credentialExpired.New("", lapsed+", and the API rejects its bootstrap credential too.", replace, f.API.Failure.Evidence...)
+		found = credentialExpired.Found("", "{lapsed}, and the API rejects its bootstrap credential too, so there is no request to approve.", lapsed)
 	case used.Expired(f.Clock) && !answered:
-		found = credentialExpired.New("", fmt.Sprintf("The kubelet's %s in %s expired at %s (%s).", kind, used.Path, stamp(used.NotAfter), clock), replace)
-	case f.Clock.Before(used.NotBefore) && !answered:
-		found = credentialExpired.New("", fmt.Sprintf("The kubelet's %s in %s is not valid until %s, and %s.", kind, used.Path, stamp(used.NotBefore), clock),
-			"Synchronise the clocks of this host and of the masters.")
-		return found, true
+		found = credentialExpired.Found("", "The kubelet's "+kind+" in {file} expired at {not_after} (this host's clock says {clock}).", used.Path, used.NotAfter, f.Clock)
+	case used.Early(f.Clock) && !answered:
+		return credentialExpired.Found("", "The kubelet's "+kind+" in {file} is not valid until {not_before}, and this host's clock says {clock}.",
+			used.Path, used.NotBefore, f.Clock).FixedBy(finding.Do("Synchronise the clocks of this host and of the masters")), true
 	case rejected && used.BootstrapToken:
-		found = credentialRejected.New("",
-			fmt.Sprintf("The API at %s rejects the bootstrap token in %s: it has expired (the default is 24 h) or was deleted.", f.API.Server, used.Path),
-			"Run `kubeadm token create` on a master, put the new token in that file, and restart the kubelet.", f.API.Failure.Evidence...)
+		return credentialRejected.Found("", "The API at {server} rejects the bootstrap token in {file}: it has expired (the default is 24 h) or was deleted.", f.API.Server, used.Path).
+			Showing(f.API.Failure.Error).Definitely(true).FixedBy(enroll()).
+			Or(f.thenRestart(finding.Do("Make a new token").On(finding.Master).Run("kubeadm", "token", "create"), finding.Do("Put it in {file}", used.Path))...), true
 	case rejected:
-		found = credentialRejected.New("",
-			fmt.Sprintf("The API at %s rejects the kubelet's %s in %s: it was revoked, or is from another cluster or an earlier install.", f.API.Server, kind, used.Path),
-			replace, f.API.Failure.Evidence...)
+		found = credentialRejected.Found("", "The API at {server} rejects the kubelet's "+kind+" in {file}: it was revoked, or is from another cluster or an earlier install.",
+			f.API.Server, used.Path)
 	case f.API.Bootstrapping && (answered && !f.API.MayRequest || f.API.Code == http.StatusForbidden):
-		// Installers grant this after they have started the first kubelet.
-		return credentialRejected.New("",
-			fmt.Sprintf("The API at %s does not let the bootstrap credential in %s file certificate requests.", f.API.Server, used.Path),
-			"Bind its user or group to the cluster role system:node-bootstrapper.", f.API.Failure.Evidence...), true
+		// This is not definite, since installers grant it after they have started the first kubelet.
+		return credentialRejected.Found("", "The API at {server} does not let the bootstrap credential in {file} file certificate requests.", f.API.Server, used.Path).
+			Showing(f.API.Failure.Error).FixedBy(finding.Do("Bind its user or group to the cluster role system:node-bootstrapper").On(finding.Master)), true
 	case f.Client.Expired(f.Clock) && f.API.Bootstrapping:
-		return credentialExpired.New("", lapsed+".",
-			"Restart the kubelet so that it asks with its bootstrap credential, and approve that with `rejoin: true`.").As(finding.Warning), true
+		approve := steps{playbook(finding.Do("Approve that request, for a name that has its Node already"), "join", "-e", "nodejoin_rejoin=true")}
+		// A kubelet turns to its bootstrap credential only as it starts.
+		if !f.Kubelet.Running() || f.Kubelet.Started.Before(f.Client.NotAfter) {
+			approve = append(f.thenRestart(), approve...)
+		}
+		return credentialExpired.Found("", "{lapsed}. It asks for a new one with its bootstrap credential, and that needs approval.", lapsed).
+			FixedBy(approve...).Or(enroll()), true
 	default:
-		return finding.Finding{}, false
+		return found, false
 	}
-	return found.Definitely(true), true
+	return f.withNewCredential(found.Showing(f.API.Failure.Error).Definitely(true)), true
 }
 
 func (f Facts) badPath() finding.Finding {
-	failure, line := f.API.Failure, f.API.HostsLine
+	failure, line := f.API.Failure.Finding(), f.API.HostsLine
+	server, err := url.Parse(f.API.Server)
+	if err != nil {
+		return failure
+	}
+	address, _ := netip.ParseAddr(server.Hostname())
 	switch {
 	case failure.ID == "api.proxied":
-		failure.Fix = failure.Fix[:len(failure.Fix)-1] + " in the kubelet's environment, and restart the kubelet."
+		return failure.FixedBy(f.thenRestart(finding.Do("Add {host} to NO_PROXY in the kubelet's environment", server.Hostname()))...)
+	case failure.ID == "api.refused" && address.IsValid() && address == f.Network.Default && f.Kubelet.Value("pod-manifest-path") != "" && !f.HasAPIServer && f.kubeadm():
+		return apiIsSelf.Found("", "The kubelet dials the API at {server}, but {address} is this worker's own address.", f.API.Server, address).
+			Showing(failure.Evidence...).Definitely(true).FixedBy(
+			finding.Do("Install the master again with `kubeadm init --apiserver-advertise-address=ADDRESS`, for an address that the workers reach").On(finding.Master),
+			finding.Do("Join this host to that address, with a --node-ip on the same network"))
+	case f.leftFromEarlierCluster():
+		return otherCluster.Found("", "This node belongs to an earlier cluster: the API at {server} has a CA called {issuer:q}, but not the one that the kubelet trusts.",
+			f.API.Server, f.API.Failure.Certificate.Issuer).Showing(failure.Evidence...).Definitely(true).FixedBy(
+			finding.Do("If it is to join the new cluster, stop the kubelet").Run("systemctl", "stop", f.Kubelet.Unit()),
+			setAside("its kubeconfig", f.Client.Path), setAside("its certificates", string(f.Kubelet.Certificates())),
+			setAside("the earlier CA", f.Kubelet.Value("client-ca-file")), playbook(finding.Do("Join it"), "enroll"))
 	case line.File == "":
 	case f.API.DNS.Status == dnsprobe.Found && !dnsprobe.Overlap(f.API.DNS.Addresses, []netip.Addr{line.Address}):
-		return apiAddress.New("",
-			fmt.Sprintf("The kubelet cannot reach the API at %s, because %s sends that name to %s, where DNS says %s.",
-				f.API.Server, line.Where(), line.Address, dnsprobe.List(f.API.DNS.Addresses)),
-			"Take the name off that line, or correct its address.", line.String(), f.API.DNS.String(), failure.Summary).Definitely(f.API.Failure.Definite)
+		// The line goes too if no name is left on it.
+		script := fmt.Sprintf(`%d{s#\s%s(\s|$)#\1#gI;/^\s*\S+\s*(#.*)?$/d}`, line.Number, pattern(server.Hostname()))
+		return apiAddress.Found("", "The kubelet cannot reach the API at {server}, because {where} sends that name to {address}, where DNS says {dns}.",
+			f.API.Server, line.Where(), line.Address, f.API.DNS.Addresses).Showing(line.String(), f.API.DNS.String(), failure.Summary).
+			FixedBy(f.thenRestart(finding.Do("Take the name off that line").Run(sed(script, line.File)...))...).Definitely(failure.Definite)
 	case f.API.DNS.Status != dnsprobe.Found:
-		failure.Fix += fmt.Sprintf(" Its address, %s, comes from %s: check that this line is not stale.", line.Address, line.Where())
-		failure.Evidence = append(slices.Clone(failure.Evidence), finding.Printable(line.String()))
+		return failure.Showing(line.String()).FixedBy(append(slices.Clone(failure.Remedy),
+			finding.Do("Its address, {address}, comes from {where}: check that this line is not stale", line.Address, line.Where()))...)
 	}
-	return failure.Definitely(f.API.Failure.Definite)
+	return failure
+}
+
+// leftFromEarlierCluster tells a new install's certificate from a load balancer's. An installer always gives its CA the same
+// name, to which OpenShift 3 adds the time.
+func (f Facts) leftFromEarlierCluster() bool {
+	shown := f.API.Failure.Certificate
+	if shown == nil || shown.WrongName || f.API.Bootstrapping || f.HasAPIServer || shown.Checked.Before(shown.NotBefore) || shown.Checked.After(shown.NotAfter) {
+		return false
+	}
+	issuer, _, _ := strings.Cut(shown.Issuer, "@")
+	trusted, _, _ := strings.Cut(f.API.CA.CommonName, "@")
+	return issuer == "CN="+trusted && !f.API.CA.Expired(f.Clock)
 }

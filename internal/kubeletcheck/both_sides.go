@@ -10,15 +10,13 @@ import (
 
 // GivenCluster adjusts the node's findings to what the cluster has seen of it.
 func GivenCluster(f Facts, local []finding.Finding, cluster finding.Finding) []finding.Finding {
-	local = slices.Clone(local)
-	for i := range local {
-		if local[i].ID == rotationOff.ID && cluster.ID == "csr.no_serving_request" {
-			local[i].Severity = finding.Error
+	switch cluster.ID {
+	case "csr.no_serving_request":
+		for _, found := range Unverifiable(f, "The API server") {
+			local = append(slices.DeleteFunc(slices.Clone(local), func(c finding.Finding) bool { return c.ID == found.ID }), found.As(finding.Error))
 		}
-	}
-	if cluster.ID == "node.unreachable" && f.Kubelet.PID != 0 && !f.Listening {
-		local = append(local, notListening.New("", fmt.Sprintf("The kubelet runs, but does not listen on port %d.", f.Kubelet.Port()),
-			fmt.Sprintf("Check its settings enableServer and port, and read %s.", f.Log.Where())))
+	case "node.unreachable":
+		local = slices.Concat(local, Unreachable(f))
 	}
 	return local
 }
@@ -28,7 +26,7 @@ func GivenCluster(f Facts, local []finding.Finding, cluster finding.Finding) []f
 func BothSides(f Facts, local []finding.Finding, cluster finding.Finding) string {
 	onNode, fix := f.State(), cluster.Fix
 	switch {
-	case len(local) > 0 && local[0].Severity == finding.Error:
+	case len(local) > 0 && StopsJoin(local[0]):
 		onNode, fix = local[0].Summary, local[0].Fix
 		// A refusal or a denial would stand even once the node was repaired.
 		if cluster.ID == "csr.refused" || cluster.ID == "csr.denied" || cluster.ID == "csr.not_signed" {

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"net/netip"
 	"net/url"
+	"strings"
 	"time"
 
 	"nodejoin/internal/dnsprobe"
-	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
 	"nodejoin/internal/kube"
 	"nodejoin/internal/kubelet"
@@ -28,6 +28,10 @@ type Credential struct {
 	// Absent means that there is no such file, and Failure says why one that exists cannot be used.
 	Absent  bool         `json:"absent,omitempty"`
 	Failure host.Failure `json:"failure,omitzero"`
+	// OpenPlugin is the path through which another user could have chosen the file's credential plugin, which was not run.
+	OpenPlugin string `json:"open_plugin,omitempty"`
+	// EmbedsCA means that the file holds one cluster's CA, on a line of its own, as kubeadm writes it.
+	EmbedsCA bool `json:"embeds_ca,omitempty"`
 	// CommonName is empty for anything but a certificate.
 	CommonName string `json:"common_name,omitempty"`
 	pki.Validity
@@ -48,7 +52,9 @@ type API struct {
 	// Code is the HTTP status of a refusal.
 	Code int `json:"code,omitempty"`
 	// Failure has an ID if the request failed.
-	Failure finding.Finding `json:"failure,omitzero"`
+	Failure kube.Failure `json:"failure,omitzero"`
+	// CA is the one that the kubelet has for its cluster. It is read only if the server's certificate is not trusted.
+	CA pki.Certificate `json:"ca,omitzero"`
 	// MayRequest is whether the credential may file certificate requests.
 	MayRequest bool `json:"may_request,omitempty"`
 	// HostsLine is the line of /etc/hosts that gave the address of a server that failed. DNS is the answer that it hides.
@@ -75,8 +81,17 @@ func (c *Checker) gatherCredentials(ctx context.Context, f *Facts) {
 	if f.Bootstrap.loaded() && (!f.Client.loaded() || f.Client.Expired(f.Clock)) {
 		client, f.API.Bootstrapping = bootstrap, true
 	}
-	if client != nil {
-		c.probe(ctx, client, &f.API)
+	if client == nil {
+		return
+	}
+	defer client.Close()
+	c.probe(ctx, client, &f.API)
+	switch {
+	case f.API.Failure.Certificate != nil:
+		text, _ := c.Machine.ReadText(f.Kubelet.Value("client-ca-file"))
+		f.API.CA = pki.First([]byte(text))
+	case f.API.Failure.ID == "" && !f.API.Bootstrapping && f.Kubelet.Running():
+		c.gatherRegistration(ctx, client, f)
 	}
 }
 
@@ -86,18 +101,21 @@ func (c *Checker) load(file string, proxyFor func(*url.URL) (*url.URL, error)) (
 		return Credential{Path: file, Absent: file != ""}, nil
 	}
 	client, err := c.Connect(kube.Options{Kubeconfig: c.Machine.Path(file), Discovered: true, ProxyFor: proxyFor})
-	if err != nil {
+	if refusal, refused := errors.AsType[*kube.PluginError](err); refused {
+		return Credential{Path: file, Failure: host.FailureOf(err), OpenPlugin: refusal.Path}, nil
+	} else if err != nil {
 		return Credential{Path: file, Failure: host.FailureOf(err)}, nil
 	}
 	shown := client.Credential()
+	text, _ := c.Machine.ReadText(file)
 	return Credential{
 		Path: file, CommonName: shown.CommonName, BootstrapToken: shown.BootstrapToken,
+		EmbedsCA: strings.Count(text, " certificate-authority-data: LS0t") == 1,
 		Validity: pki.Validity{NotBefore: shown.NotBefore.UTC(), NotAfter: shown.NotAfter.UTC()},
 	}, client
 }
 
 func (c *Checker) probe(ctx context.Context, client *kube.Client, api *API) {
-	defer client.Close()
 	api.Server = client.Server()
 	limited, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -105,8 +123,7 @@ func (c *Checker) probe(ctx context.Context, client *kube.Client, api *API) {
 	if api.MayRequest, err = client.MayRequestCertificates(limited); err == nil {
 		return
 	}
-	failure, definite := client.Explain(err)
-	api.Failure = failure.Definitely(definite)
+	api.Failure = client.Describe(err)
 	// A refusal in the API's own words shows that the address is right.
 	if status, ok := errors.AsType[*kube.StatusError](err); ok && status.FromAPI {
 		api.Code = status.Code

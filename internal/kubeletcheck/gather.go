@@ -1,25 +1,22 @@
-// Package kubeletcheck says, from a host's own evidence, why its kubelet has not joined.
+// Package kubeletcheck says, from a host's own evidence, why its kubelet has not joined or cannot run pods.
 package kubeletcheck
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"os"
 	"time"
 
-	"nodejoin/internal/cloud"
+	"nodejoin/internal/cri"
 	"nodejoin/internal/host"
 	"nodejoin/internal/kube"
 	"nodejoin/internal/kubelet"
 	"nodejoin/internal/nodename"
-	"nodejoin/internal/pki"
+	"nodejoin/internal/parallel"
 )
 
 // settleTime is how long a kubelet that failed before must last to count as running.
 const settleTime = 3 * time.Second
 
-// Facts are all that Judge looks at.
+// Facts are all that Judge and JudgeAll look at.
 type Facts struct {
 	// The embedded facts hold the host's clock, its network and the kubelet's settings.
 	nodename.Facts `json:"naming"`
@@ -28,8 +25,20 @@ type Facts struct {
 	Client    Credential `json:"client,omitzero"`
 	Bootstrap Credential `json:"bootstrap,omitzero"`
 	API       API        `json:"api,omitzero"`
-	// MissingResolvConf has a value if the kubelet is set to use a resolver file that does not exist.
-	MissingResolvConf host.Setting `json:"missing_resolv_conf,omitzero"`
+	Runtime   cri.Facts  `json:"runtime,omitzero"`
+	// Registration and NetworkPods are read with the credential of a running kubelet, if the API accepts it.
+	Registration Registration `json:"registration,omitzero"`
+	NetworkPods  []NetworkPod `json:"network_pods,omitempty"`
+	Usage        Usage        `json:"usage,omitzero"`
+	Lacks        []Lack       `json:"lacks,omitempty"`
+	// PodsCanUseResolver means that the host's own resolver file could stand in for one that the kubelet lacks.
+	PodsCanUseResolver bool `json:"pods_can_use_resolver,omitempty"`
+	// UnknownFlag, Checkpoint and PortHolder are what a kubelet has exited over.
+	UnknownFlag host.Setting `json:"unknown_flag,omitzero"`
+	Checkpoint  string       `json:"checkpoint,omitempty"`
+	PortHolder  PortHolder   `json:"port_holder,omitzero"`
+	// HasAPIServer means that the host has the manifest of one, and so is a master.
+	HasAPIServer bool `json:"has_api_server,omitempty"`
 	// InstalledServingCert means that someone has put a certificate where the kubelet would make its own.
 	InstalledServingCert bool `json:"installed_serving_cert,omitempty"`
 	// Listening is whether anything on this host has the kubelet's port open.
@@ -69,12 +78,23 @@ func (c *Checker) Gather(ctx context.Context) (f Facts, err error) {
 	if f.Facts, err = c.gatherNaming(ctx, k); err != nil {
 		return f, err
 	}
-	c.gatherCredentials(ctx, &f)
-
-	if setting, set := k.Flag("resolv-conf"); set && missing(m, setting.Value) {
-		f.MissingResolvConf = setting
+	if k.Running() {
+		f.Log.Fatal = ""
 	}
-	f.InstalledServingCert = hasInstalledServingCert(m, k)
+	// A runtime and an API that both hang then cost the time of one.
+	var runtime cri.Facts
+	group, inner := parallel.NewGroup(ctx)
+	group.Go(func() { runtime = GatherRuntime(inner, m, k) })
+	c.gatherCredentials(ctx, &f)
+	group.Wait()
+	f.Runtime = runtime
+	// Without the list of pods to show that one still waits, only a fresh failure counts.
+	if r := f.Registration; (r.Name == "" || r.Absent || r.Failure.Failed()) && f.Clock.Sub(f.Log.Sandbox.At) > time.Minute {
+		f.Log.Sandbox = kubelet.SandboxFailure{}
+	}
+	f.gatherFiles(m)
+	f.gatherExit(ctx, m)
+	f.gatherUsage(m)
 	f.Listening = len(m.Listening(k.Port())) > 0
 	return f, ctx.Err()
 }
@@ -95,28 +115,4 @@ func (c *Checker) gatherNaming(ctx context.Context, k kubelet.Facts) (nodename.F
 	}
 	c.described = facts
 	return facts, err
-}
-
-// own is the naming rule's input for the kubelet's own settings, whatever the operator expects.
-func (f Facts) own() nodename.Facts {
-	own := f.Facts
-	own.Override, _ = f.Kubelet.Flag("hostname-override")
-	if provider := f.Kubelet.Value("cloud-provider"); provider != f.Provider && (provider != "" || f.Kubelet.Running()) {
-		own.Provider, own.Instance, own.MetadataFailure = provider, cloud.Instance{}, cloud.Failure{}
-	}
-	return own
-}
-
-// Node is what the naming rule gives for the kubelet's own settings.
-func (f Facts) Node() nodename.Node { return nodename.Judge(f.own()) }
-
-func missing(m host.Machine, file string) bool {
-	_, err := os.Stat(m.Path(file))
-	return errors.Is(err, fs.ErrNotExist)
-}
-
-func hasInstalledServingCert(m host.Machine, k kubelet.Facts) bool {
-	text, _ := m.ReadText(k.Certificates().Static())
-	static := pki.First([]byte(text))
-	return k.Value("tls-cert-file") != "" || static.Exists() && !static.SelfMade()
 }

@@ -1,178 +1,131 @@
 package kubeletcheck
 
 import (
-	"cmp"
-	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"nodejoin/internal/finding"
-	"nodejoin/internal/logtext"
 )
 
-// Name is the name that the kubelet runs under, or would. It is empty if a cloud provider decides it and did not say.
-func (f Facts) Name() string {
-	// A name derived from metadata is only a guess, where the certificate is the kubelet's own word.
-	if f.own().NameIsDerived() {
-		return cmp.Or(f.Log.Registered, f.certifiedName(), f.Node().Name)
-	}
-	return cmp.Or(f.Log.Registered, f.Node().Name, f.certifiedName())
-}
-
-func (f Facts) certifiedName() string {
-	if name, isNode := strings.CutPrefix(f.Client.CommonName, "system:node:"); isNode {
-		return name
-	}
-	return ""
-}
-
-// Judge returns what is wrong. The expected name may be empty. It does no I/O.
+// Judge returns what is wrong with the kubelet, its credential and its runtime, causes first. The expected name may be empty.
 func Judge(f Facts, expected string) []finding.Finding {
-	var causes []finding.Finding
-	for _, found := range f.Node().Findings {
-		// Whatever else the naming rule warns of does not keep a kubelet from joining.
-		if found.ID == "name.invalid" || found.ID == "name.too_long" {
-			causes = append(causes, found.Definitely(true))
-		}
+	found := slices.Concat(f.runtime(), f.cannotStart())
+	if f.neverJoined() {
+		return slices.Concat(found, f.names(strings.ToLower(expected)))
 	}
 	access := f.access()
-	// An old kubelet exits when it cannot file its request, so its exit is then a symptom.
-	if stopped, is := f.Stopped(); is && (!f.exitedOverAccess() || !hasError(access)) {
-		causes = append(causes, stopped)
+	if !f.Kubelet.Running() && !slices.ContainsFunc(found, StopsJoin) && (!f.exitedOverAccess() || !hasError(access)) {
+		found = append(found, f.notRunning())
 	}
-	causes = append(causes, f.nameCauses(strings.ToLower(expected))...)
-	causes = append(causes, access...)
-	if f.Kubelet.PID != 0 && len(f.Kubelet.Unreadable) == 0 && !f.Kubelet.RequestsServing() && !f.InstalledServingCert {
-		causes = append(causes, rotationOff.New("",
-			"Serving-certificate rotation is off: the kubelet signs its own certificate, and will not ask for one.",
-			"If the API server verifies kubelets, set `serverTLSBootstrap: true` in the kubelet's config "+
-				"(before 1.12, the feature gate RotateKubeletServerCertificate=true), and restart it."))
+	found = slices.Concat(found, f.names(strings.ToLower(expected)), access, f.nodeIP())
+	if f.lostNode() && !slices.ContainsFunc(found, StopsJoin) {
+		found = append(found, nodeDeleted.Found("", "The Node {node} has been deleted, and a kubelet registers only when it starts.", f.Registration.Name).
+			FixedBy(f.thenRestart()...).Definitely(true))
 	}
-	for _, err := range f.Kubelet.Unreadable {
-		causes = append(causes, unreadable.New("", "A file of the kubelet's settings cannot be read.",
-			"Run as root (`become: true`), or repair the file.", err.Text))
+	if f.Log.Distrusted != "" {
+		verifier := "A client of the kubelet"
+		if f.Registration.MetricsServer {
+			verifier = "metrics-server"
+		}
+		found = append(found, Unverifiable(f, verifier)...)
 	}
-	return causes
-}
-
-func hasError(causes []finding.Finding) bool {
-	return slices.ContainsFunc(causes, func(c finding.Finding) bool { return c.Severity == finding.Error })
-}
-
-func (f Facts) exitedOverAccess() bool {
-	return slices.ContainsFunc([]string{"certificate signing request", "certificatesigningrequests", "kubeconfig"},
-		func(phrase string) bool { return strings.Contains(f.Log.Fatal, phrase) })
-}
-
-// Stopped explains a kubelet that is not running.
-func (f Facts) Stopped() (finding.Finding, bool) {
-	if f.Kubelet.PID != 0 {
-		return finding.Finding{}, false
-	}
-	service := f.Kubelet.Unit()
-	restart := fmt.Sprintf("`systemctl restart %s`", service)
-	subject := "The kubelet"
-	if service != "kubelet" {
-		subject += " (" + service + ")"
-	}
-	if f.Log.Fatal != "" {
-		fix := fmt.Sprintf("%s, then run %s.", fixFor(f.Log.Fatal), restart)
-		found := notRunning.New("", fmt.Sprintf("%s is not running. It exited with: %s.", subject, strings.TrimSuffix(f.Log.Fatal, ".")),
-			fix, f.Log.Source+": "+f.Log.Fatal)
-		// It restarts until the API or the container runtime is there, or until an installer has written its config.
-		return found.Definitely(!logtext.AboutConnection(f.Log.Fatal) && !f.exitedOverAccess() && !strings.Contains(f.Log.Fatal, "no such file")), true
-	}
-	var summary, evidence string
-	fix := fmt.Sprintf("Run %s.", restart)
-	switch {
-	case f.MissingResolvConf.Value != "":
-		summary = fmt.Sprintf("%s is not running, and its resolver file %s does not exist.", subject, f.MissingResolvConf.Value)
-		fix, evidence = fmt.Sprintf("%s, then run %s.", fixFor(f.MissingResolvConf.Value), restart), f.MissingResolvConf.String()
-	case f.Log.Source != "":
-		summary = fmt.Sprintf("%s is not running, and %s ends with no fatal line: it was stopped or killed, or never started.", subject, f.Log.Where())
-	case f.Log.Failure.Failed():
-		summary, evidence = subject+" is not running, and its log cannot be read without root.", f.Log.Failure.Text
-	case f.Kubelet.Service.Name == "":
-		summary, fix = "No kubelet runs on this host, and it has no kubelet service and no kubelet log.", "Install and start the kubelet, or check that this is the right host."
-	default:
-		summary = subject + " is not running, and has left no log."
-	}
-	return notRunning.New("", summary, fix, evidence), true
-}
-
-// fixFor knows the fatal lines that installs meet most.
-func fixFor(fatal string) string {
-	fatal = strings.ToLower(fatal)
-	for _, known := range []struct{ phrase, fix string }{
-		{"clusterid", "Tag the instance kubernetes.io/cluster/<id>, or set KubernetesClusterID in aws.conf"},
-		{"/etc/origin/node/resolv.conf", "NetworkManager's dispatcher writes that file: let it manage the default interface and its DNS " +
-			"(no NM_CONTROLLED=no or PEERDNS=no), restart NetworkManager"},
-		{"ec2metadata", "Let the kubelet read the instance metadata (an old one cannot use IMDSv2, so make tokens optional)"},
-		{"swap on", "Run `swapoff -a` and take swap out of /etc/fstab"},
-		{"cgroup driver", "Give the kubelet and the container runtime the same cgroup driver"},
-		{"unknown flag", "Take that flag out of the kubelet's unit or environment file"},
-		{"address already in use", "Stop the program that holds that port"},
-		{".sock", "Start the container runtime"},
-		{"dial tcp", "Wait until that server answers"},
-	} {
-		if strings.Contains(fatal, known.phrase) {
-			return known.fix
+	for _, failure := range f.Kubelet.Unreadable {
+		if !slices.ContainsFunc(found, func(c finding.Finding) bool { return c.ID == configInvalid.ID }) {
+			found = append(found, unreadable.Found("", "A file of the kubelet's settings cannot be read.").Showing(failure.Text).
+				FixedBy(finding.Do("Run as root (`become: true`), or repair the file")))
 		}
 	}
-	return "Correct that"
+	return found
 }
 
-func (f Facts) nameCauses(expected string) []finding.Finding {
-	var causes []finding.Finding
-	name := f.Name()
-	if name != "" && expected != "" && !strings.EqualFold(name, expected) {
-		verb := "runs"
-		if f.Kubelet.PID == 0 {
-			verb = "would run"
+func hasError(found []finding.Finding) bool { return finding.Count(found, finding.Error) > 0 }
+
+// lostNode reports whether the kubelet has had its Node, and has none now. One that still tries to register says so often.
+func (f Facts) lostNode() bool {
+	const longAgo = 5 * time.Minute
+	k := f.Kubelet
+	registeredLongAgo := f.Log.Source != "" && f.Log.Registered == "" && !k.Started.IsZero() && f.Clock.Sub(k.Started) > longAgo
+	return k.Running() && f.Registration.Absent && (f.Log.Accepted || registeredLongAgo)
+}
+
+// nodeIP leaves alone a kubelet with a provider, which may know addresses that the host does not have.
+func (f Facts) nodeIP() []finding.Finding {
+	setting, _ := f.Kubelet.Flag("node-ip")
+	for _, ip := range f.NodeIPs() {
+		if _, found := f.Network.InterfaceOf(ip); found || f.Kubelet.Value("cloud-provider") != "" || !f.configured() {
+			continue
 		}
-		why, fix := f.NameAdvice(expected)
-		causes = append(causes, otherName.New("",
-			fmt.Sprintf("The kubelet %s as %q (%s), not as %q.", verb, name, why, expected), fix, "kernel hostname: "+f.Node().Hostname).Definitely(true))
+		fix := finding.Do("Set {key} to an address of this host, or give the host that address", setting.Key)
+		if nearest := f.nearestAddress(ip); nearest.IsValid() {
+			fix = change(setting, strings.Replace(setting.Value, ip.String(), nearest.String(), 1))
+		}
+		return []finding.Finding{foreignNodeIP.Found("", "The kubelet's node IP {ip} is on none of this host's interfaces, which have {addresses}.", ip, f.Network.Addresses).
+			Showing(setting.String()).FixedBy(append(f.thenRestart(fix), playbook(finding.Do("Approve its serving certificate, if it asks for one"), "join"))...)}
 	}
-	if certified := f.certifiedName(); certified != "" && certified != name && !f.API.Bootstrapping {
-		causes = append(causes, credentialName.New("",
-			fmt.Sprintf("The kubelet's name is %q, but its certificate is for %q, which to the API server is another node.", name, certified),
-			fmt.Sprintf("Issue it a certificate for system:node:%s: with a bootstrap kubeconfig in place, delete %s and the kubelet's client certificate, and restart it.",
-				name, f.Client.Path),
-			f.Client.Path+": CN="+f.Client.CommonName).Definitely(true))
-	}
-	return causes
+	return nil
 }
 
-// NameAdvice says where the kubelet's name comes from, and how to end its mismatch with the expected one.
-func (f Facts) NameAdvice(expected string) (source, fix string) {
-	const startedWith = "the name that it started with"
-	name := f.Name()
-	wait := fmt.Sprintf("Wait for %q, which node_name_facts predicts", name)
-	rename := fmt.Sprintf("`hostnamectl set-hostname %s` there and restart the kubelet.", finding.ShellWord(expected))
-	switch {
-	case name != f.Node().Name && strings.EqualFold(expected, f.Node().Name):
-		return startedWith, "Restart the kubelet, so that it takes its new name."
-	case name != f.Node().Name:
-		return startedWith, fmt.Sprintf("Wait for %q.", name)
-	case !strings.HasPrefix(f.Node().Source, "kernel hostname"):
-		return f.Node().Source, wait + "."
-	case slices.ContainsFunc(f.Node().Findings, func(found finding.Finding) bool { return found.ID == "name.localhost" }):
-		return "its " + f.Node().Source, "Run " + rename
+// nearestAddress is the host's address on the same subnet as ip, or else that of its default route.
+func (f Facts) nearestAddress(ip netip.Addr) netip.Addr {
+	for _, nic := range f.Network.Interfaces {
+		for _, prefix := range nic.Addresses {
+			if prefix.Contains(ip) && slices.Contains(f.Network.Addresses, prefix.Addr()) {
+				return prefix.Addr()
+			}
+		}
 	}
-	return "its " + f.Node().Source, wait + ", or run " + rename
+	if f.Network.Default.Is4() != ip.Is4() {
+		return netip.Addr{}
+	}
+	return f.Network.Default
+}
+
+// Unverifiable is for a cluster in which the verifier, such as metrics-server, checks kubelets' serving certificates.
+// It has a finding if this kubelet signs its own.
+func Unverifiable(f Facts, verifier string) []finding.Finding {
+	if k := f.Kubelet; !k.Running() || len(k.Unreadable) > 0 || k.RequestsServing() || f.InstalledServingCert {
+		return nil
+	}
+	byHand := append(f.thenRestart(finding.Do("Set `serverTLSBootstrap: true` in the kubelet's config (before 1.12, the feature gate RotateKubeletServerCertificate=true)")),
+		playbook(finding.Do("Approve its request"), "join"))
+	found := rotationOff.Found("", "{verifier} cannot verify the kubelet, which signs its own serving certificate and will not ask for one.", verifier).
+		Showing(f.Log.Distrusted).FixedBy(byHand...)
+	if f.kubeadm() {
+		found = found.FixedBy(playbook(finding.Do("Turn on serverTLSBootstrap, and have the cluster sign the kubelets' certificates"),
+			"enroll", "-e", "nodejoin_serving_certificates=true")).Or(byHand...)
+	}
+	return []finding.Finding{found}
+}
+
+// Unreachable is for a node whose kubelet the API server cannot reach. It has a finding if the kubelet's port is closed.
+func Unreachable(f Facts) []finding.Finding {
+	if !f.Kubelet.Running() || f.Listening {
+		return nil
+	}
+	found := notListening.Found("", "The kubelet runs, but does not listen on port {port}.", f.Kubelet.Port()).
+		FixedBy(f.readLog("Check its settings enableServer and port, and read its log"))
+	if server, _ := f.Kubelet.Flag("enable-server"); server.Value == "false" {
+		found = found.Showing(server.String()).FixedBy(f.thenRestart(change(server, "true"))...).Definitely(true)
+	}
+	return []finding.Finding{found}
 }
 
 // State says in a sentence how a kubelet stands when nothing is wrong with it.
 func (f Facts) State() string {
-	state := fmt.Sprintf("The kubelet runs as %q", f.Name())
-	switch {
-	case f.Kubelet.PID == 0:
-		return "The kubelet is not running."
-	case f.API.Server == "" || f.API.Failure.ID != "":
-		return finding.Printable(state + ".")
+	var state finding.Text
+	switch name, server := f.Name(), f.API.Server; {
+	case !f.Kubelet.Running():
+		state = finding.Say("The kubelet is not running.")
+	case server == "" || f.API.Failure.ID != "":
+		state = finding.Say("The kubelet runs as {name:q}.", name)
+	case f.API.Bootstrapping && f.Client.Expired(f.Clock):
+		state = finding.Say("The kubelet runs as {name:q}, and its certificate expired at {time}; the API at {server} accepts its bootstrap credential.", name, f.Client.NotAfter, server)
 	case f.API.Bootstrapping:
-		return finding.Printable(fmt.Sprintf("%s and has no certificate yet; the API at %s accepts its bootstrap credential.", state, f.API.Server))
+		state = finding.Say("The kubelet runs as {name:q} and has no certificate yet; the API at {server} accepts its bootstrap credential.", name, server)
+	default:
+		state = finding.Say("The kubelet runs as {name:q}, and the API at {server} accepts its credential.", name, server)
 	}
-	return finding.Printable(fmt.Sprintf("%s, and the API at %s accepts its credential.", state, f.API.Server))
+	return state.String()
 }

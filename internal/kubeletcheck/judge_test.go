@@ -98,7 +98,8 @@ func TestServingRotation(t *testing.T) {
 	} {
 		m := hosttest.Host{Hostname: "node1", Files: map[string]string{"/off.yaml": "port: 10250\n", "/on.yaml": "serverTLSBootstrap: true\n"}}.Machine(t)
 		hosttest.Start(t, m, 8, strings.Fields("kubelet "+flags)...)
-		assert.Equal(t, off, strings.Contains(fmt.Sprint(ids(Judge(gather(t, m), ""))), rotationOff.ID), flags)
+		assert.Equal(t, off, len(Unverifiable(gather(t, m), "metrics-server")) > 0, flags)
+		assert.NotContains(t, ids(Judge(gather(t, m), "")), rotationOff.ID, "nothing verifies it")
 	}
 }
 

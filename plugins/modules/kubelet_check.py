@@ -9,15 +9,16 @@ __metaclass__ = type
 
 DOCUMENTATION = r'''
 module: kubelet_check
-short_description: Say why this host's kubelet has not joined
+short_description: Say why this host's kubelet has not joined, or cannot run pods
 description:
-- Reads the kubelet's process, settings and log, and asks the API one question with
-  the kubelet's own credential and proxy variables. It files no request, changes nothing,
-  and never shows a token or a key. Run it on the stuck node, as root.
-- It finds a kubelet that is not running, with its last fatal line; one that runs
-  under another name; a credential that has expired or is rejected; an API that is
-  refused, filtered, proxied or untrusted; and serving-certificate rotation that is
-  off.
+- Reads the kubelet's process, unit, settings and log, and asks its container runtime.
+  With the kubelet's own credential and proxy variables, it asks the API for this
+  Node and its pods. It files no request, changes nothing, and never shows a token
+  or a key. Run it on the node, as root.
+- It finds a kubelet that cannot start, or that runs under another name; a credential
+  that has expired or is rejected; an API that is refused, filtered, proxied or untrusted;
+  a runtime that is stopped or set up wrongly; and why a registered node is not Ready
+  or cannot start pods. Each finding's C(remedy) holds the commands that cure it.
 author:
 - The nodejoin maintainers
 attributes:

@@ -39,8 +39,12 @@ func (h Host) Machine(t testing.TB) host.Machine {
 	for _, prefix := range h.Addresses {
 		eth0.Addresses = append(eth0.Addresses, netip.MustParsePrefix(prefix))
 	}
+	// The path of t.TempDir holds the test's name, and can be too long for a socket below it.
+	root, err := os.MkdirTemp("", "host")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(root) })
 	m := host.Machine{
-		Root:       t.TempDir(),
+		Root:       root,
 		Hostname:   func() (string, error) { return h.Hostname, nil },
 		Interfaces: func() ([]host.Interface, error) { return []host.Interface{eth0}, nil },
 		Run: func(_ context.Context, name string, args ...string) (string, error) {

@@ -52,7 +52,8 @@ func TestPodsAreAwaitedUnderTheKubeletsNameAndAWrongNameIsTold(t *testing.T) {
 		// A kubelet keeps the name that it started with.
 		master.SetHostname(t, "renamed.lab.example.com")
 		passes(t, master, controlPlaneWait, lab.Object{"timeout": 0})
-		fails(t, master, "kubelet_check", lab.Object{"node_name": "renamed.lab.example.com"}, "kubelet.other_name", `runs as "master1.lab.example.com".*Restart`)
+		fails(t, master, "kubelet_check", lab.Object{"node_name": "renamed.lab.example.com", "fail_on": "warning"},
+			"kubelet.renamed", `works as "master1.lab.example.com".*restart or reboot`)
 		master.SetHostname(t, "master1.lab.example.com")
 
 		// The mirror pod of the last manifest is still Ready.

@@ -108,7 +108,7 @@ func TestJoinGivesEachNodeOneCauseFromBothSides(t *testing.T) {
 	// openshift-ansible#11842
 	walledHost := usual("walled", `certificates are issued, but the API server cannot reach its kubelet: .*timed out.*\nOn the node: .*listens on port 10250.*\nFix: Open TCP port 10250`)
 	walled := start(walledHost)
-	selfSigned := realkubelet.Start(t, cluster, usual("selfsigned", `has not asked for a serving certificate.*\nOn the node: Serving-certificate rotation is off.*\nFix: .*serverTLSBootstrap`),
+	selfSigned := realkubelet.Start(t, cluster, usual("selfsigned", `has not asked for a serving certificate.*\nOn the node: The API server cannot verify the kubelet.*\nFix: .*serverTLSBootstrap`),
 		realkubelet.Options{Serving: lab.SelfSigned})
 	dead := realkubelet.Start(t, cluster, usual("dead", silent+`The kubelet is not running. It exited with: .*unknown flag: --bogus.\nFix: Take that flag out`),
 		realkubelet.Options{Flags: []string{"--bogus"}})

@@ -57,7 +57,7 @@ func TestKubeletCheckTriesTheCredentialAndShowsNoneOfIt(t *testing.T) {
 
 		host.WriteFile(t, realkubelet.Kubeconfig, expired)
 		host.WriteFile(t, realkubelet.BootstrapKubeconfig, bootstrap)
-		assert.Contains(t, host.RunModule(t, kubeletCheck, nil).Texts("report"), "WARNING kubelet.credential_expired")
+		assert.Contains(t, host.RunModule(t, kubeletCheck, nil).Text("msg"), "nodejoin_rejoin=true")
 	})
 }
 

@@ -1,0 +1,104 @@
+package cri
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"nodejoin/internal/cri/critest"
+	"nodejoin/internal/host"
+	"nodejoin/internal/host/hosttest"
+)
+
+const containerdSocket = "/run/containerd/containerd.sock"
+
+func TestContainerdIsBelievedOverItsFilesAndItsSecretsAreDropped(t *testing.T) {
+	m := hosttest.Host{Files: map[string]string{
+		"/etc/containerd/config.toml":   "version = 2\nimports = ['conf.d/*.toml']\n[plugins.cri]\nsandbox_image = 'edited/pause:2'\n",
+		"/etc/containerd/conf.d/a.toml": "[plugins.cri.containerd.runtimes.runc.options]\n  SystemdCgroup = false\n",
+		"/srv/cni/10-a.conflist":        `{"cniVersion": "1.0.0", "plugins": [{"type": "bridge", "ipam": {"type": "host-local"}}]}`,
+		"/srv/bin/bridge":               "", "/usr/lib/cni/host-local": "", "/usr/lib/cni/loopback": "",
+	}}.Machine(t)
+	critest.Runtime{Name: Containerd, Images: []string{"local/pause:3.9", "local/nginx:1"}, Config: `{
+		"sandboxImage": "live/pause:1", "cni": {"confDir": "/srv/cni", "binDirs": ["/srv/bin"]},
+		"containerd": {"defaultRuntimeName": "runc", "runtimes": {"runc": {"options": {"SystemdCgroup": true}}}},
+		"registry": {"configs": {"r": {"auth": {"password": "hunter2"}}}}}`}.Serve(t, m, containerdSocket)
+
+	f := Gather(t.Context(), m, Options{})
+
+	assert.Equal(t, Facts{
+		Name: Containerd, Version: "1.2.3", Socket: containerdSocket, State: Answers, PauseMissing: true, OtherPause: "local/pause:3.9",
+		Settings: Settings{
+			File:   "/etc/containerd/config.toml",
+			Driver: host.Setting{Value: Systemd, Key: "SystemdCgroup", File: "/etc/containerd/conf.d/a.toml", Line: 2},
+			Pause:  host.Setting{Value: "live/pause:1", Key: "sandbox_image", File: "/etc/containerd/config.toml", Line: 4},
+		},
+		CNI: CNI{Folder: "/srv/cni", File: "/srv/cni/10-a.conflist", Missing: []string{"host-local", "loopback"}, Programs: "/srv/bin", Elsewhere: "/usr/lib/cni"},
+	}, f)
+	text, err := json.Marshal(f)
+	require.NoError(t, err)
+	assert.NotContains(t, string(text), "hunter2")
+	var again Facts
+	require.NoError(t, json.Unmarshal(text, &again))
+	assert.Equal(t, f, again)
+}
+
+func TestEachVersionOfTheProtocolIsSpoken(t *testing.T) {
+	for api, want := range map[string]State{"": Answers, "runtime.v1alpha2": Answers, "runtime": Answers, "none": NoCRI} {
+		m := hosttest.Host{}.Machine(t)
+		critest.Runtime{Name: "other", API: api}.Serve(t, m, "/r")
+		f := Gather(t.Context(), m, Options{Endpoint: "unix:///r"})
+		assert.Equal(t, want, f.State, api)
+		assert.Equal(t, strings.TrimPrefix(api, "none"), f.OldAPI)
+	}
+}
+
+func TestAnEndpointThatIsNoUnixSocketIsNotDialled(t *testing.T) {
+	assert.Equal(t, Unasked, Gather(t.Context(), hosttest.Host{}.Machine(t), Options{Endpoint: "tcp://localhost:1"}).State)
+}
+
+func TestASyntaxErrorGivesItsLineAndNoText(t *testing.T) {
+	for file, c := range map[string]struct {
+		options Options
+		text    string
+	}{
+		"/etc/containerd/config.toml":  {Options{}, "version = 2\npassword = hunter2\n"},
+		"/etc/crio/crio.conf.d/a.conf": {Options{Endpoint: "/var/run/crio/crio.sock"}, "[crio]\npassword = hunter2\n"},
+		"/etc/docker/daemon.json":      {Options{Docker: true}, "{\n\"password\": hunter2}\n"},
+	} {
+		f := Gather(t.Context(), hosttest.Host{Files: map[string]string{file: c.text}}.Machine(t), c.options)
+		assert.Equal(t, Down, f.State)
+		assert.Equal(t, host.Line{File: file, Number: 2}, f.Unparsed)
+	}
+}
+
+func TestWhatMakesACNIFileInvalid(t *testing.T) {
+	const one, list = `{"cniVersion": "0.3.1", "type": "ptp"}`, `{"cniVersion": "0.3.1", "plugins": [{"type": "ptp"}]}`
+	for name, c := range map[string]struct{ file, text, invalid string }{
+		"one plugin":               {"a.conf", one, ""},
+		"a list":                   {"a.conflist", list, ""},
+		"CRLF":                     {"a.conflist", list + "\r\n", ""},
+		"a list in the wrong file": {"a.conf", list, "must end in .conflist"},
+		"an empty file":            {"a.conflist", "", "unexpected end"},
+		"a byte-order mark":        {"a.json", "\ufeff" + one, "byte-order mark"},
+		"another shape":            {"a.conflist", `{"plugins": 7}`, "not a network's JSON"},
+	} {
+		m := hosttest.Host{Files: map[string]string{"/n/" + c.file: c.text, "/n/0.bak": "{", "/n/z.conf": one, "/b/ptp": ""}}.Machine(t)
+		cni := readCNI(m, "/n", []string{"/b"})
+		assert.Contains(t, cni.Invalid, c.invalid, name)
+		assert.Equal(t, c.invalid != "", cni.Next == "/n/z.conf", name)
+		assert.Empty(t, cni.Missing, name)
+	}
+}
+
+func FuzzAReplyIsReadWithinItsBounds(f *testing.F) {
+	f.Add([]byte(append(nested(1, nested(1, []byte("text"))), enabled(2)...)))
+	f.Add([]byte{0x0a, 0xff, 0xff, 0xff, 0xff, 0x0f})
+	f.Fuzz(func(t *testing.T, reply []byte) {
+		message(reply).number(2)
+		require.LessOrEqual(t, len(message(reply).field(1).text(1)), len(reply))
+	})
+}

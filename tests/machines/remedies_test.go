@@ -1,0 +1,148 @@
+//go:build machines
+
+package machines_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"nodejoin/internal/finding"
+	_ "nodejoin/internal/kubeletcheck" // for its kinds
+	"nodejoin/tests/e2e/product"
+	"nodejoin/tests/lab"
+	"nodejoin/tests/lab/machines"
+)
+
+// A fault is one way to break a worker. To add one, append it to faults from an init function in any file of this package.
+type fault struct {
+	name string
+	// id is that of the first finding, and says is a pattern for its summary.
+	id, says string
+	// prepare runs before the machine joins, and script and then stage after it has. Any may be empty.
+	prepare, script string
+	stage           func(t *testing.T, s site)
+	// needsPod starts a pod after the fault is staged, for a fault that shows only when one is to be set up.
+	needsPod bool
+	// alternative follows the finding's second way out. That does not prove its kind.
+	alternative bool
+	// unjoined leaves the machine as its packages made it.
+	unjoined bool
+}
+
+var faults []fault
+
+// site is one worker of the shared cluster, which no other test uses.
+type site struct {
+	*machines.Machine
+	cluster *machines.Cluster
+}
+
+func TestEachRemedyCuresItsFault(t *testing.T) {
+	t.Parallel()
+	for _, f := range faults {
+		t.Run(f.name, func(t *testing.T) {
+			t.Parallel()
+			s := f.setUp(t)
+			lab.Eventually(t, "the node to show "+f.id, func() error {
+				if found := s.check(t); len(found) == 0 || found[0].ID != f.id {
+					return fmt.Errorf("it shows:\n%s", strings.Join(finding.Report(found), "\n"))
+				}
+				return nil
+			})
+
+			first := s.diagnose(t)[0]
+			t.Log("\n" + strings.Join(first.Lines(), "\n"))
+			require.Equal(t, f.id, first.ID)
+			assert.Regexp(t, f.says, first.Summary)
+			if f.alternative {
+				first.Remedy = first.Alternative
+			}
+			s.follow(t, first.Remedy)
+
+			s.awaitWorking(t)
+		})
+	}
+}
+
+func TestExactlyTheKindsThatAFaultProvesAreMarked(t *testing.T) {
+	for _, kind := range finding.Catalog() {
+		proven := slices.ContainsFunc(faults, func(f fault) bool { return f.id == kind.ID && !f.alternative })
+		assert.Equal(t, proven, kind.Proven, "Proven of %s", kind.ID)
+	}
+}
+
+func (f fault) setUp(t *testing.T) site {
+	cluster := machines.Shared(t)
+	s := site{cluster.NewMachine(t, machines.Options{}), cluster}
+	s.Shell(t, f.prepare)
+	if !f.unjoined {
+		cluster.Join(t, s.Machine)
+		cluster.ApproveServing(t, s.Machine)
+		cluster.AwaitHealthy(t, s.Machine)
+	}
+	if !f.unjoined && f.prepare == "" {
+		require.Empty(t, finding.Report(s.check(t)), "the healthy control")
+	}
+	s.Shell(t, f.script)
+	if f.stage != nil {
+		f.stage(t, s)
+	}
+	if f.needsPod {
+		cluster.Kubectl(t, "run", "waits-on-"+s.Name, "--image="+machines.BusyboxImage,
+			`--overrides={"spec": {"nodeName": "`+s.NodeName()+`", "automountServiceAccountToken": false}}`)
+	}
+	return s
+}
+
+// check runs kubelet_check by hand, which is cheap enough to repeat.
+func (s site) check(t *testing.T) []finding.Finding {
+	var result struct{ Findings []finding.Finding }
+	s.RunModule(t, "kubelet_check", nil).Decode(t, &result)
+	return result.Findings
+}
+
+func (s site) diagnose(t *testing.T) []finding.Finding {
+	found := s.check(t)
+	require.NotEmpty(t, found)
+	return found
+}
+
+// follow runs each step where it says, with nothing changed but the path of the inventory.
+func (s site) follow(t *testing.T, remedy []finding.Step) {
+	require.NotEmpty(t, remedy)
+	for _, step := range remedy {
+		require.NotEmpty(t, step.Argv, "this step takes a person: %s", step.Reason)
+		switch step.Where {
+		case finding.Affected:
+			s.Run(t, step.Argv...)
+		case finding.Master:
+			s.cluster.Master().Run(t, step.Argv...)
+		case finding.Controller:
+			require.Equal(t, []string{"ansible-playbook", "-i", "INVENTORY"}, step.Argv[:3])
+			run := product.Collection(t, "2.20").Playbook(t, s.cluster.InventoryWith(s.Machine), step.Argv[3:]...)
+			require.Zero(t, run.Code, run.Output)
+		default:
+			t.Fatalf("the step %q is for %s", step.Reason, step.Host)
+		}
+	}
+}
+
+// awaitWorking waits until the node is Ready, runs a new pod whose log can be read, and has no finding.
+func (s site) awaitWorking(t *testing.T) {
+	now := *s.Machine
+	now.Hostname = s.Shell(t, "hostname")
+	s.cluster.AwaitHealthy(t, &now)
+	pod := s.cluster.RunPod(t, now.NodeName())
+	lab.Eventually(t, "the pod's log, and no finding", func() error {
+		log, err := s.cluster.Request("GET", "/api/v1/namespaces/default/pods/"+pod+"/log", nil)
+		if found := s.check(t); err != nil || !strings.Contains(string(log), "hello") || len(found) > 0 {
+			return fmt.Errorf("the log is %q (%w), and the findings are:\n%s", log, err, strings.Join(finding.Report(found), "\n"))
+		}
+		return nil
+	})
+}
