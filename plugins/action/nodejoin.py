@@ -13,7 +13,6 @@ __metaclass__ = type
 import contextlib
 import fcntl
 import hashlib
-import inspect
 import json
 import multiprocessing
 import os
@@ -133,14 +132,14 @@ def one_line(script):
 def plain(value):
     # type: (Any) -> Any
     """Returns what json can write. Ansible's own encoder would send an inline vault value as ciphertext."""
+    if value is None or isinstance(value, (Text, int, float, type(2**64))):
+        return value
     if isinstance(value, Mapping):
         return dict((plain(key), plain(item)) for key, item in value.items())
     if isinstance(value, (list, tuple, set)):
         return [plain(item) for item in value]
     if isinstance(value, bytes):
         return value.decode("utf-8", "replace")
-    if value is None or isinstance(value, (Text, int, float, type(2**64))):
-        return value
     return Text(value)
 
 
@@ -152,15 +151,14 @@ def never_a_template(value):
 def accepts(method, count, keywords):
     # type: (Any, int, tuple[str, ...]) -> bool
     """Says whether method can be called with so many positional arguments and with these keywords."""
-    args, kwargs = [None] * count, dict.fromkeys(keywords)
-    try:
-        if sys.version_info[0] >= 3:
-            inspect.signature(method).bind(*args, **kwargs)
-        else:
-            inspect.getcallargs(method, *args, **kwargs)  # pylint: disable=deprecated-method
-    except (TypeError, ValueError):
+    # Package inspect would take a tenth of a short task's time.
+    code = getattr(method, "__code__", None)
+    if code is None:
         return False
-    return True
+    names = code.co_varnames[1 : code.co_argcount + getattr(code, "co_kwonlyargcount", 0)]
+    positional = code.co_argcount - 1
+    required = positional - len(method.__defaults__ or ())
+    return bool(required <= count <= positional) and all(keyword in names[count:] for keyword in keywords)
 
 
 def defused(text):
@@ -451,7 +449,7 @@ class ActionModule(ActionBase):
             return self._run_ordinary(args, task_vars, False)
         try:
             self._update_module_args(args["_module"], args, task_vars)
-            return self._parse(self._deliver(json.dumps(plain(args)), use_cache))
+            return self._parse(self._deliver(json.dumps(args, default=plain), use_cache))
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
@@ -473,7 +471,7 @@ class ActionModule(ActionBase):
 
     def _wants_cache(self, task_vars):
         # type: (dict[str, Any]) -> bool
-        value = self._templar.template(task_vars.get("nodejoin_cache", True))
+        value = self._templar.template(task_vars["nodejoin_cache"]) if "nodejoin_cache" in task_vars else True
         try:
             return bool(boolean(value))
         except TypeError:
