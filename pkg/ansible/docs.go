@@ -25,7 +25,7 @@ func (p Program) DocStub(m Module, c Collection) (string, error) {
 	if m.CheckMode != "" {
 		checkMode = append(checkMode, yaml.MapItem{Key: "details", Value: markup(m.CheckMode)})
 	}
-	doc, err := yaml.Marshal(yaml.MapSlice{
+	module := yaml.MapSlice{
 		{Key: "module", Value: m.Name},
 		{Key: "short_description", Value: m.Summary},
 		{Key: "description", Value: markupAll(m.Description)},
@@ -38,7 +38,11 @@ func (p Program) DocStub(m Module, c Collection) (string, error) {
 			}},
 		}},
 		{Key: "options", Value: m.spec().docs(p.SettingsFile)},
-	})
+	}
+	if m.Since != "" {
+		module = append(module, yaml.MapItem{Key: "version_added", Value: m.Since})
+	}
+	doc, err := yaml.Marshal(module)
 	if err != nil {
 		return "", err
 	}
@@ -65,6 +69,7 @@ func (s *Spec) docs(settingsFile string) yaml.MapSlice {
 		add(o.fallback != nil, "default", o.fallback)
 		add(o.choices != nil, "choices", o.choices)
 		add(o.aliases != nil, "aliases", o.aliases)
+		add(o.since != "", "version_added", o.since)
 		if o.fields != nil {
 			add(true, "suboptions", o.fields.docs(settingsFile))
 		}
@@ -73,29 +78,10 @@ func (s *Spec) docs(settingsFile string) yaml.MapSlice {
 	return docs
 }
 
-func (m Module) returnDocs() yaml.MapSlice {
-	entry := func(r Return) yaml.MapSlice {
-		return yaml.MapSlice{{Key: "description", Value: markup(r.Doc)}, {Key: "returned", Value: r.when()}, {Key: "type", Value: r.Type}}
-	}
-	docs, facts := yaml.MapSlice{}, yaml.MapSlice{}
-	for _, r := range m.Returns {
-		if r.Fact {
-			facts = append(facts, yaml.MapItem{Key: r.Name, Value: entry(r)})
-		} else {
-			docs = append(docs, yaml.MapItem{Key: r.Name, Value: entry(r)})
-		}
-	}
-	if len(facts) > 0 {
-		parent := entry(Return{Doc: "Facts set on the host.", Type: "dict", When: "success"})
-		docs = append(docs, yaml.MapItem{Key: "ansible_facts", Value: append(parent, yaml.MapItem{Key: "contains", Value: facts})})
-	}
-	return docs
-}
-
 // Markdown returns a module's reference page.
 func (p Program) Markdown(m Module) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "# %s\n\n%s.\n\n%s\n\n", m.Name, m.Summary, strings.Join(m.Description, "\n\n"))
+	fmt.Fprintf(&b, "# %s\n\n%s.%s\n\n%s\n\n", m.Name, m.Summary, since(m.Since), strings.Join(m.Description, "\n\n"))
 	if m.CheckMode == "" {
 		b.WriteString("**Check mode:** skipped.\n")
 	} else {
@@ -104,13 +90,7 @@ func (p Program) Markdown(m Module) string {
 	b.WriteString("\n## Options\n\n| Option | Type | Meaning |\n|---|---|---|\n")
 	m.spec().table(&b, "", p.SettingsFile)
 	b.WriteString("\n## Results\n\n| Key | Type | Returned | Meaning |\n|---|---|---|---|\n")
-	for _, r := range m.Returns {
-		name := r.Name
-		if r.Fact {
-			name = "ansible_facts." + name
-		}
-		fmt.Fprintf(&b, "| `%s` | %s | %s | %s |\n", name, r.Type, r.when(), cell(r.Doc))
-	}
+	returnTable(&b, "", m.Returns)
 	fmt.Fprintf(&b, "\n## Examples\n\n```yaml\n%s\n```\n", strings.TrimSpace(m.Examples))
 	return b.String()
 }
@@ -118,7 +98,7 @@ func (p Program) Markdown(m Module) string {
 func (s *Spec) table(b *strings.Builder, prefix, settingsFile string) {
 	for _, o := range s.options {
 		fmt.Fprintf(b, "| `%s%s` | %s | %s |\n", prefix, o.name,
-			cell(strings.Join(o.traits(), "; ")), cell(strings.Join(o.paragraphs(settingsFile), " ")))
+			cell(strings.Join(o.traits(), "; ")), cell(strings.Join(o.paragraphs(settingsFile), " ")+since(o.since)))
 		if o.fields != nil {
 			o.fields.table(b, prefix+o.name+"[].", settingsFile)
 		}
@@ -151,13 +131,6 @@ func (o *Option) paragraphs(settingsFile string) []string {
 		paragraphs = append(paragraphs, fmt.Sprintf("Falls back on the environment variable `%s`.", strings.Join(o.env, "` or `")))
 	}
 	return paragraphs
-}
-
-func (r Return) when() string {
-	if r.When == "" {
-		return "always"
-	}
-	return r.When
 }
 
 func cell(text string) string { return strings.ReplaceAll(text, "|", `\|`) }

@@ -12,6 +12,8 @@ type Module struct {
 	Name string
 	// Summary is one line, with no full stop.
 	Summary string
+	// Since is the version of the program that added the module.
+	Since string
 	// Description holds paragraphs. Here and in every other doc string, `backquotes` mark code.
 	Description []string
 	// Examples is a YAML list of tasks.
@@ -38,6 +40,12 @@ type Return struct {
 	// When is empty for a key that is always returned.
 	When string
 	Fact bool
+	// Contains describes the keys of a dict, or of each dict in a list.
+	Contains []Return
+	// Sample is an example of the value, or nil.
+	Sample any
+	// Since is the version of the program that added the key.
+	Since string
 }
 
 // Result is a module's answer.

@@ -22,6 +22,7 @@ func (s *Spec) Ignore(keys ...string) { s.ignored = append(s.ignored, keys...) }
 // Option is one declared option. Its methods return it, so that they chain.
 type Option struct {
 	name, doc      string
+	since          string
 	kind, elements string
 	fallback       any
 	aliases, env   []string
@@ -138,6 +139,9 @@ func (o *Option) Secret() *Option { o.secret = true; return o }
 // Setting lets the option come from Program.SettingsFile, for a caller that cannot be changed.
 // The task's value comes first, then the file's, then the environment's.
 func (o *Option) Setting() *Option { o.setting = true; return o }
+
+// Since names the version of the program that added the option.
+func (o *Option) Since(version string) *Option { o.since = version; return o }
 
 // Given reports, once the module runs, whether the value came from anywhere but the default.
 func (o *Option) Given() bool { return o.given }

@@ -40,7 +40,9 @@ func Dropin(root, dir string, binaries Binaries) error {
 	if binaries["amd64"] == "" {
 		return errors.New("the drop-in needs the amd64 binary")
 	}
-	shortNames := strings.NewReplacer("nodejoin.openshift.", "", "ansible.builtin.", "", "nodejoin__dropin: false", "nodejoin__dropin: true")
+	// The drop-in's plugin goes by its modules' names only, so the task that only names it gets one of those.
+	shortNames := strings.NewReplacer("nodejoin.openshift.nodejoin:", "node_name_facts:",
+		"nodejoin.openshift.", "", "ansible.builtin.", "", "nodejoin__dropin: false", "nodejoin__dropin: true")
 	err := errors.Join(
 		os.RemoveAll(dir),
 		copyTree(filepath.Join(root, "playbooks"), dir, shortNames),
