@@ -35,7 +35,7 @@ var controlPlaneWait = ansible.Module{
   become: true
 `,
 	Returns: []ansible.Return{
-		{Name: "pods", Type: "dict", Doc: "Each pod's state: `ready`, `not_ready`, `crashing`, `image_missing`, `outdated`, `missing`, " +
+		{Name: "pods", Type: "dict", Sample: map[string]string{"etcd-master1": "ready", "kube-apiserver-master1": "crashing"}, Doc: "Each pod's state: `ready`, `not_ready`, `crashing`, `image_missing`, `outdated`, `missing`, " +
 			"`other_name`, `discarded`, or `unknown` while the API cannot be asked. A manifest that is no pod goes by its file's name."},
 		{Name: "node_name", Type: "str", Doc: "The node name that was waited for."},
 		findingsReturn, reportReturn,

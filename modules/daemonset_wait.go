@@ -38,7 +38,7 @@ var daemonSetWait = ansible.Module{
     nodes: [worker1.example.com, worker2.example.com]
 `,
 	Returns: []ansible.Return{
-		{Name: "nodes", Type: "dict", Doc: "Each expected node's state: `ready`, `no_node`, `stale`, `node_down`, `no_pod`, `outdated`, `not_ready`, " +
+		{Name: "nodes", Type: "dict", Sample: map[string]string{"worker1": "ready", "worker2": "no_pod"}, Doc: "Each expected node's state: `ready`, `no_node`, `stale`, `node_down`, `no_pod`, `outdated`, `not_ready`, " +
 			"`crashing`, `image_missing`, `no_annotation`, or `unknown` if the API or the DaemonSet could not be read."},
 		findingsReturn, reportReturn,
 	},

@@ -132,6 +132,9 @@ pods:
     API cannot be asked. A manifest that is no pod goes by its file''s name.'
   returned: always
   type: dict
+  sample:
+    etcd-master1: ready
+    kube-apiserver-master1: crashing
 node_name:
   description: The node name that was waited for.
   returned: always

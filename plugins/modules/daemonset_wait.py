@@ -139,6 +139,9 @@ nodes:
     or C(unknown) if the API or the DaemonSet could not be read.'
   returned: always
   type: dict
+  sample:
+    worker1: ready
+    worker2: no_pod
 findings:
   description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
     (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)

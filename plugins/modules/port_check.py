@@ -72,6 +72,7 @@ options:
     - cilium
     - openshift-sdn
     - ovn-kubernetes
+    version_added: 1.1.0
   address:
     description:
     - This host's address, for C(targets). By default, that of the default route.
@@ -137,10 +138,12 @@ options:
         description:
         - Whether that host runs firewalld, for which the fix then has commands.
         type: bool
+        version_added: 1.1.0
       mtu:
         description:
         - That host's MTU, to compare with this one's.
         type: int
+        version_added: 1.1.0
   roles:
     description:
     - What this host will be. Targets of services that such a host never dials are
@@ -208,14 +211,119 @@ targets:
     right service holds.'
   returned: always
   type: list
+  elements: dict
+  contains:
+    address:
+      description: The host's address.
+      returned: always
+      type: str
+      sample: 192.0.2.10
+    port:
+      description: The port.
+      returned: always
+      type: int
+      sample: 6443
+    name:
+      description: The host's name.
+      returned: always
+      type: str
+    service:
+      description: What the port is for.
+      returned: always
+      type: str
+      sample: api
+    nonce:
+      description: What the listener answers.
+      returned: for a listener
+      type: str
+    firewall:
+      description: The firewall in which the installer will open the port.
+      returned: if given
+      type: str
+    firewalld:
+      description: Whether the host runs firewalld.
+      returned: if true
+      type: bool
+      version_added: 1.1.0
+    mtu:
+      description: The MTU of the host's interface.
+      returned: if known
+      type: int
+      sample: 1500
+      version_added: 1.1.0
 listening:
   description: The ports that the listener holds, for C(stop).
   returned: always
   type: list
+  sample:
+  - 6443
 probes:
-  description: 'Each target that was tried, with its C(state): C(open), C(refused),
-    C(timed out), C(unreachable), C(unresolved), C(someone else answered), C(no answer)
-    or C(failed). C(large_lost) is true if only small packets pass.'
+  description: Each target that was tried, and what came of that.
   returned: always
   type: list
+  elements: dict
+  contains:
+    address:
+      description: The host's address.
+      returned: always
+      type: str
+      sample: 192.0.2.10
+    port:
+      description: The port.
+      returned: always
+      type: int
+      sample: 6443
+    name:
+      description: The host's name.
+      returned: always
+      type: str
+    service:
+      description: What the port is for.
+      returned: always
+      type: str
+      sample: api
+    nonce:
+      description: What the listener answers.
+      returned: for a listener
+      type: str
+    firewall:
+      description: The firewall in which the installer will open the port.
+      returned: if given
+      type: str
+    firewalld:
+      description: Whether the host runs firewalld.
+      returned: if true
+      type: bool
+      version_added: 1.1.0
+    mtu:
+      description: The MTU of the host's interface.
+      returned: if known
+      type: int
+      sample: 1500
+      version_added: 1.1.0
+    state:
+      description: C(open), C(refused), C(timed out), C(unreachable), C(unresolved),
+        C(someone else answered), C(no answer) or C(failed).
+      returned: always
+      type: str
+    error:
+      description: The system's own words for the failure.
+      returned: if there was one
+      type: str
+    own_mtu:
+      description: The MTU of this host's interface towards the target.
+      returned: if known
+      type: int
+      version_added: 1.1.0
+    large_lost:
+      description: Whether small packets pass and those of full size vanish.
+      returned: if true
+      type: bool
+      version_added: 1.1.0
+    passed:
+      description: The size of the largest packet that passed.
+      returned: with large_lost, over UDP
+      type: int
+      sample: 1450
+      version_added: 1.1.0
 '''
