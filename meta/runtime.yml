@@ -11,13 +11,21 @@ plugin_routing:
   modules:
     cluster_check:
       action_plugin: nodejoin.openshift.nodejoin
+    cluster_join:
+      action_plugin: nodejoin.openshift.nodejoin
+    cluster_report:
+      action_plugin: nodejoin.openshift.nodejoin
     control_plane_wait:
       action_plugin: nodejoin.openshift.nodejoin
     csr_approve:
       action_plugin: nodejoin.openshift.nodejoin
     daemonset_wait:
       action_plugin: nodejoin.openshift.nodejoin
+    explain:
+      action_plugin: nodejoin.openshift.nodejoin
     host_check:
+      action_plugin: nodejoin.openshift.nodejoin
+    host_snapshot:
       action_plugin: nodejoin.openshift.nodejoin
     kubelet_check:
       action_plugin: nodejoin.openshift.nodejoin
@@ -28,6 +36,8 @@ plugin_routing:
     openshift_facts:
       action_plugin: nodejoin.openshift.nodejoin
     port_check:
+      action_plugin: nodejoin.openshift.nodejoin
+    preflight_plan:
       action_plugin: nodejoin.openshift.nodejoin
     service_wait:
       action_plugin: nodejoin.openshift.nodejoin

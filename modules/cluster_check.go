@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"nodejoin/internal/finding"
+	"nodejoin/internal/diagnosis"
 	"nodejoin/internal/preflight"
 	"nodejoin/pkg/ansible"
 )
@@ -31,16 +31,7 @@ var clusterCheck = ansible.Module{
     hosts: "{{ ansible_play_hosts | map('extract', hostvars, 'checked') | list }}"
   run_once: true
 `,
-	Returns: []ansible.Return{
-		{Name: findingsReturn.Name, Type: "list", Doc: findingsReturn.Doc + " `hosts` lists the hosts that have it."},
-		{Name: "report", Type: "list", Doc: "Lines for people: the findings, a table of hosts, and a count."},
-		{
-			Name: "hosts", Type: "list",
-			Doc: "For each host, its inventory name (`host`), `roles`, `platform`, `node_name`, `address`, the ids of its `findings`, and a `status`: " +
-				"`ok`, or their worst severity.",
-		},
-		{Name: "passed", Type: "bool", Doc: "Whether `fail_on` let the task pass, for a play that carries on with `failed_when: false`."},
-	},
+	Returns:   verdictReturns,
 	CheckMode: "Runs as usual, since it changes nothing.",
 	Declare: func(s *ansible.Spec) ansible.Run {
 		var hosts any
@@ -54,24 +45,18 @@ var clusterCheck = ansible.Module{
 		s.String(&installer.Ansible, "installer_ansible", "The version of Ansible that will run openshift-ansible. By default, the one that runs this task.")
 		verdict.declare(s)
 		return func(_ context.Context, task *ansible.Task) (ansible.Result, error) {
-			cluster := preflight.Cluster{Installer: installer, Ignore: verdict.ignore}
-			cluster.Installer.Ansible = cmp.Or(installer.Ansible, task.AnsibleVersion)
-			var err error
-			if cluster.Reports, err = decodeReports(hosts); err != nil {
+			checked, err := decodeReports(hosts)
+			if err != nil {
 				return ansible.Result{}, fmt.Errorf("option hosts: %w", err)
 			}
-			if cluster.CollectedAt, err = unixTime("collected_at", collectedAt); err != nil {
+			collected, err := unixTime("collected_at", collectedAt)
+			if err != nil {
 				return ansible.Result{}, err
 			}
-			findings := finding.Rank(preflight.JudgeCluster(cluster), verdict.ignore...)
-			result := verdict.verdict(task, findings)
-			if result.Failed && len(findings[0].Hosts) > 0 {
-				result.Msg = fmt.Sprintf("On %s: %s", finding.List(findings[0].Hosts), result.Msg)
-			}
-			rows := preflight.Rows(cluster.Reports, findings)
-			result.Text = preflight.Text(rows, findings)
-			result.Values["report"], result.Values["hosts"], result.Values["passed"] = result.Text, rows, !result.Failed
-			return result, nil
+			warnOfUnknownIDs(task, verdict.ignore)
+			installer.Ansible = cmp.Or(installer.Ansible, task.AnsibleVersion)
+			v := diagnosis.Compare(checked, collected, diagnosis.Settings{FailOn: verdict.failOn, Installer: installer}, verdict.ignore)
+			return verdictResult(v, !verdict.fails(v.Findings)), nil
 		}
 	},
 }

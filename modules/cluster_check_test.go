@@ -17,6 +17,7 @@ import (
 	"nodejoin/internal/host/hosttest"
 	"nodejoin/internal/netpath"
 	"nodejoin/internal/preflight"
+	"nodejoin/internal/report"
 	"nodejoin/pkg/ansible"
 )
 
@@ -24,7 +25,7 @@ type clusterResult struct {
 	Failed, Passed bool
 	Msg            string
 	Findings       []finding.Finding
-	Hosts          []preflight.Row
+	Hosts          []report.Row
 	Report         []string
 }
 
@@ -77,6 +78,31 @@ func TestClusterCheckTakesResultsInEveryForm(t *testing.T) {
 	}, result.Report)
 }
 
+func TestClusterCheckComparesHosts(t *testing.T) {
+	symptom := finding.Finding{ID: "dns.wrong_address", Severity: finding.Error, Subject: "worker1.example.com"}
+	like := func(change func(*preflight.Host), findings ...finding.Finding) map[string]any {
+		result := checkedHost(2, findings...)
+		h := result["host"].(preflight.Host)
+		change(&h)
+		result["host"] = h
+		return result
+	}
+	for want, second := range map[string]any{
+		"":                            checkedHost(2),
+		"error name.duplicate":        like(func(h *preflight.Host) { h.Name = "Worker1.example.com" }, symptom),
+		"error net.duplicate_address": like(func(h *preflight.Host) { h.Address = netip.MustParseAddr("198.18.0.1") }),
+		"error host.unreachable":      map[string]any{"unreachable": true, "msg": "No route"},
+		"error host.check_failed":     map[string]any{"msg": "Missing sudo password"},
+		"unknown host.not_checked":    map[string]any{},
+	} {
+		got := ""
+		for _, f := range prepareCheck(t, clusterCheck, map[string]any{"hosts": []any{checkedHost(1), second}})().Findings {
+			got += fmt.Sprint(f.Severity, " ", f.ID)
+		}
+		assert.Equal(t, want, got)
+	}
+}
+
 func TestTheChecksNameWhatIsWrongWithTheirArguments(t *testing.T) {
 	m := hosttest.Host{Hostname: "a"}.Machine(t)
 	for _, c := range []struct {
@@ -112,7 +138,8 @@ func BenchmarkClusterCheck2000(b *testing.B) {
 	for i := range count {
 		name := fmt.Sprintf("worker%d.example.com", i)
 		fault := func(id, summary string) finding.Finding {
-			return finding.Kind{ID: id, Severity: finding.Error}.New(name, summary, "Put "+name+" right.", "192.0.2.53 asked for "+name+": NXDOMAIN")
+			return finding.Kind{ID: id, Severity: finding.Error}.Found(name, "{text}", summary).
+				FixedBy(finding.Do("Put {name} right", name)).Showing("192.0.2.53 asked for " + name + ": NXDOMAIN")
 		}
 		checked := checkedHost(i, fault("dns.no_record", "This host cannot resolve "+name+"."), fault("hosts.stale_address", fmt.Sprint("Line ", i)))
 		ports := map[string]any{"findings": []finding.Finding{fault("port.blocked", "This host cannot reach the API server.")}}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -14,7 +15,8 @@ import (
 var findingsReturn = ansible.Return{
 	Name: "findings", Type: "list",
 	Doc: "What is wrong, root causes first. Each has a stable `id`, a `severity` (`error`, `warning` or `unknown`), " +
-		"a `summary`, a list of `evidence`, a `fix` and, where it has one, a `subject`.",
+		"a `summary`, a list of `evidence`, a `fix` and, where it has one, a `subject`. The same as data are `args`, and `remedy`: " +
+		"steps, each with its `host`, `argv` and `reason`.",
 }
 
 // verdictOptions are shared by the *_check modules.
@@ -31,23 +33,41 @@ func (o *verdictOptions) declare(s *ansible.Spec) {
 
 // verdict ranks findings and fails if the options say so.
 func (o *verdictOptions) verdict(task *ansible.Task, findings []finding.Finding) ansible.Result {
+	warnOfUnknownIDs(task, o.ignore)
+	findings = finding.Rank(findings, o.ignore...)
+	hostname, _ := os.Hostname()
+	for i, f := range findings {
+		findings[i] = f.Placed(hostname, "")
+	}
+	return explain(findings, o.fails(findings), finding.Tally(findings)+".")
+}
+
+func (o *verdictOptions) fails(findings []finding.Finding) bool {
+	return o.failOn == "warning" && len(findings) > 0 || o.failOn == "error" && finding.Count(findings, finding.Error) > 0
+}
+
+func warnOfUnknownIDs(task *ansible.Task, ignore []string) {
+	if len(ignore) == 0 {
+		return
+	}
 	var known []string
 	for _, kind := range finding.Catalog() {
 		known = append(known, kind.ID)
 	}
-	for _, id := range o.ignore {
+	for _, id := range ignore {
 		if !slices.Contains(known, id) {
 			task.Warnf("ignore: no finding has the id %q.%s", id, spelling.Hint(id, known))
 		}
 	}
-	findings = finding.Rank(findings, o.ignore...)
-	failed := o.failOn == "warning" && len(findings) > 0 || o.failOn == "error" && finding.Count(findings, finding.Error) > 0
-	return explain(findings, failed, finding.Tally(findings)+".")
 }
 
 // explain is the result of any module that has findings, which must be ranked. A failure's message is the
 // root cause, since Ansible's summary shows nothing else; otherwise the message is summary.
 func explain(findings []finding.Finding, failed bool, summary string) ansible.Result {
+	// Outside a playbook's report, a step's host goes by its node's name, and a master by no name at all.
+	for i, f := range findings {
+		findings[i] = f.Placed(cmp.Or(f.Subject, "localhost"), "master")
+	}
 	result := ansible.Result{
 		Failed: failed,
 		Msg:    summary,

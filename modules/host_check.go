@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/netip"
 	"os"
 	"strconv"
 	"strings"
 
-	"nodejoin/internal/dnsprobe"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
+	"nodejoin/internal/hostcheck"
 	"nodejoin/internal/nodename"
 	"nodejoin/internal/platform"
 	"nodejoin/internal/preflight"
@@ -30,6 +29,7 @@ func hostCheck(machine host.Machine) ansible.Module {
 		Description: []string{
 			"Checks the node's name, the hosts file, each name server, a pod's view of the cluster's names, the cloud provider, " +
 				"`no_proxy`, the ports that the host's services need, and certificates left by an earlier attempt.",
+			"Once kubeadm or a kubelet is installed, it also checks swap, the kernel, the disks, the container runtime, and what kubeadm itself refuses.",
 			"Every check runs; the task then fails if there is an error. Run it as root, or some checks report `unknown`.",
 		},
 		Examples: `- name: Check a node
@@ -71,7 +71,7 @@ func hostCheck(machine host.Machine) ansible.Module {
 				if err != nil {
 					return ansible.Result{}, err
 				}
-				h, findings := preflight.Judge(facts)
+				h, findings := facts.Host(), preflight.Judge(facts, o.cluster)
 				result := verdict.verdict(task, findings)
 				result.Values["host"] = h
 				result.Text = append([]string{finding.Printable(introduce(h))}, result.Text...)
@@ -104,6 +104,9 @@ type hostCheckOptions struct {
 	peers                           any
 	nodeIP, proxy, noProxy, askedAt string
 	noProxyGenerated                bool
+	accessIP                        string
+	podNetworks, serviceNetworks    []string
+	cluster                         hostcheck.Cluster
 }
 
 type wantedName struct {
@@ -130,6 +133,11 @@ func (o *hostCheckOptions) declare(s *ansible.Spec) {
 		"on OpenShift 3 it must resolve etcd too, and a node without `api_name` the masters.")
 	s.String(&o.InventoryName, "inventory_name", "What the inventory calls this host.")
 	s.String(&o.nodeIP, "node_ip", "The address that the kubelet and etcd will be given. By default, the kubelet's setting, if it has one.")
+	s.String(&o.accessIP, "access_ip", "An address behind NAT by which other hosts reach this one. The host's names may lead to it.")
+	s.Strings(&o.podNetworks, "pod_network", "The pod networks, in CIDR form. On a kubeadm master, the default is its own setting.")
+	s.Strings(&o.serviceNetworks, "service_network", "The service networks, in CIDR form. On a kubeadm master, the default is its own setting.")
+	s.String(&o.cluster.NetworkPlugin, "network_plugin", "The network plugin, which decides what the kernel must have. "+
+		"By default, the one in the host's CNI settings.").Choices(hostcheck.NetworkPlugins()...)
 	s.Int(&o.APIPort, "api_port", "The API's port. By default 8443 on OpenShift 3, and 6443 elsewhere.").Range(1, maxPort)
 	s.Int(&o.LoadBalancerPort, "load_balancer_port", "The port that goes with `api_name`, if it is not `api_port`.").Range(1, maxPort)
 	s.Int(&o.EtcdPort, "etcd_port", "etcd's port for clients.").Range(1, maxPort).Default(2379)
@@ -153,16 +161,11 @@ func (o *hostCheckOptions) parse() (preflight.Options, error) {
 	}
 	var err error
 	for _, wanted := range o.names {
-		name := dnsprobe.Name{Name: wanted.name}
-		for _, text := range wanted.addresses {
-			// node_name_facts lists host names among a node's addresses, and that list may be passed on as it is.
-			if addr, err := netip.ParseAddr(text); err == nil {
-				name.Addresses = append(name.Addresses, addr.Unmap())
-			} else if strings.Trim(text, "0123456789.") == "" || !nodename.Valid(dnsprobe.Canonical(text)) {
-				return options, fmt.Errorf("option names: %.80q is not an IP address", text)
-			}
+		name, err := preflight.WantedName(wanted.name, wanted.addresses)
+		if err != nil {
+			return options, fmt.Errorf("option names: %w", err)
 		}
-		options.Names, err = append(options.Names, name), errors.Join(err, checkName("names", wanted.name))
+		options.Names = append(options.Names, name)
 	}
 	for _, name := range o.PublicNames {
 		err = errors.Join(err, checkName("public_names", name))
@@ -170,12 +173,19 @@ func (o *hostCheckOptions) parse() (preflight.Options, error) {
 	if err = errors.Join(err, checkName("api_name", o.APIName)); err != nil {
 		return options, err
 	}
-	if first, _, _ := strings.Cut(o.nodeIP, ","); first != "" {
-		if options.NodeIP, err = netip.ParseAddr(strings.TrimSpace(first)); err != nil {
-			return options, fmt.Errorf("option node_ip: %.80q is not an IP address", first)
-		}
+	if options.NodeIP, err = preflight.FirstIP(o.nodeIP); err != nil {
+		return options, fmt.Errorf("option node_ip: %w", err)
 	}
-	if _, err := preflight.ParseVersion(o.KubeletVersion); o.KubeletVersion != "" && err != nil {
+	if options.AccessIP, err = preflight.FirstIP(o.accessIP); err != nil {
+		return options, fmt.Errorf("option access_ip: %w", err)
+	}
+	if o.cluster.PodNetworks, err = hostcheck.ParseNetworks(o.podNetworks); err != nil {
+		return options, fmt.Errorf("option pod_network: %w", err)
+	}
+	if o.cluster.ServiceNetworks, err = hostcheck.ParseNetworks(o.serviceNetworks); err != nil {
+		return options, fmt.Errorf("option service_network: %w", err)
+	}
+	if _, err := platform.ParseVersion(o.KubeletVersion); o.KubeletVersion != "" && err != nil {
 		return options, fmt.Errorf("option kubelet_version: %w", err)
 	}
 	if options.AskedAt, err = unixTime("asked_at", o.askedAt); err != nil {
@@ -190,11 +200,9 @@ func (o *hostCheckOptions) parse() (preflight.Options, error) {
 	return options, nil
 }
 
-// checkName catches a URL or a host:port, which would otherwise be reported as a missing record.
-// It does not quote the value, since a URL may hold a password.
 func checkName(option, name string) error {
-	if _, err := netip.ParseAddr(name); err != nil && strings.ContainsAny(name, "/:@ ") {
-		return fmt.Errorf("option %s: give a bare host name, with no scheme, port or space", option)
+	if err := preflight.CheckName(name); err != nil {
+		return fmt.Errorf("option %s: %w", option, err)
 	}
 	return nil
 }

@@ -1,16 +1,21 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 
+	"nodejoin/internal/diagnosis"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
+	"nodejoin/internal/hostcheck"
+	"nodejoin/internal/inventory"
 	"nodejoin/internal/kubeletcheck"
 	"nodejoin/internal/nodename"
+	"nodejoin/internal/preflight"
 	"nodejoin/pkg/ansible"
 )
 
@@ -78,30 +83,36 @@ func (o *kubeletCheckOptions) run(ctx context.Context, task *ansible.Task) (resu
 	if err != nil {
 		return result, err
 	}
-	local := kubeletcheck.JudgeAll(facts, o.nodeName)
-	var seen finding.Finding
+	machine := hostcheck.Gather(ctx, o.checker.Machine, facts.Kubelet)
+	own := finding.Rank(slices.Concat(
+		diagnosis.JudgeMachine(facts, machine, inventory.Host{Roles: rolesOf(machine)}, hostcheck.Cluster{}), kubeletcheck.JudgeAll(facts, o.nodeName),
+	), o.verdict.ignore...)
 	cluster = finding.Rank(cluster, o.verdict.ignore...)
-	if i := slices.IndexFunc(cluster, func(f finding.Finding) bool {
-		return f.Subject != "" && (f.Subject == o.nodeName || o.nodeName == "" && f.Subject == facts.Name())
-	}); i >= 0 {
-		seen = cluster[i]
-	}
-	local = finding.Rank(kubeletcheck.GivenCluster(facts, local, seen), o.verdict.ignore...)
+	seen := slices.IndexFunc(cluster, func(f finding.Finding) bool { return f.Subject != "" && f.Subject == cmp.Or(o.nodeName, facts.Name()) })
 
-	result = o.verdict.verdict(task, local)
 	cause := ""
-	switch {
-	case seen.ID != "":
-		cause = kubeletcheck.BothSides(facts, local, seen)
+	if seen >= 0 {
+		own, cause = diagnosis.OneCause(facts, own, cluster[seen].Defused())
+	}
+	switch result = o.verdict.verdict(task, own); {
+	case seen >= 0:
 		result.Failed, result.Msg = o.verdict.failOn != "never", cause
-		result.Text = append(finding.Report(local), strings.Split(cause, "\n")...)
-	case finding.Count(local, finding.Error) > 0:
-		cause = local[0].Sentence()
+		result.Text = append(finding.Report(own), strings.Split(cause, "\n")...)
+	case finding.Count(own, finding.Error) > 0:
+		cause = own[0].Sentence()
 	case !result.Failed:
 		result.Msg = facts.State()
-		result.Text = append(finding.Report(local), result.Msg, finding.Tally(local)+".")
+		result.Text = append(finding.Report(own), result.Msg, finding.Tally(own)+".")
 	}
-	result.Values["node_name"], result.Values["running"] = finding.Printable(facts.Name()), facts.Kubelet.PID != 0
+	result.Values["node_name"], result.Values["running"] = finding.Printable(facts.Name()), facts.Kubelet.Running()
 	result.Values["cause"], result.Values["report"] = cause, result.Text
 	return result, nil
+}
+
+// rolesOf stands in for an inventory.
+func rolesOf(machine hostcheck.Facts) preflight.Roles {
+	if machine.APIServer != nil {
+		return preflight.Roles{preflight.Master}
+	}
+	return preflight.Roles{preflight.Node}
 }

@@ -51,5 +51,5 @@ func program() ansible.Program {
 
 func main() {
 	netpath.RunIfListener()
-	os.Exit(program().Main(os.Args, os.Stdin, os.Stdout, os.Stderr))
+	os.Exit(program().Main(withFileOption(os.Args), os.Stdin, os.Stdout, os.Stderr))
 }

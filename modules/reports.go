@@ -2,18 +2,15 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
+	"nodejoin/internal/diagnosis"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/preflight"
-	"nodejoin/internal/textfile"
 )
-
-const maxHosts = 10000
 
 // registered is a task's result, as `register` leaves it.
 type registered struct {
@@ -31,39 +28,6 @@ type hostResults struct {
 	Results []registered `json:"results"`
 }
 
-// structured undoes a template's `to_json`.
-func structured(value any) (any, error) {
-	if text, ok := value.(string); ok {
-		parsed, err := textfile.JSON([]byte(text))
-		if err != nil {
-			return nil, fmt.Errorf("wanted a list or JSON text (end the expression with `| list | to_json`): %w", err)
-		}
-		return parsed, nil
-	}
-	return value, nil
-}
-
-// decodeItems passes over keys that it does not know, as Ansible adds its own to every result.
-func decodeItems[T any](items []any) ([]T, error) {
-	if len(items) > maxHosts {
-		return nil, fmt.Errorf("%d hosts are more than the limit of %d", len(items), maxHosts)
-	}
-	decoded := make([]T, len(items))
-	for i, item := range items {
-		data, err := json.Marshal(item)
-		if _, isDict := item.(map[string]any); !isDict {
-			err = errors.New("it is not a dictionary")
-		}
-		if err == nil {
-			err = json.Unmarshal(data, &decoded[i])
-		}
-		if err != nil {
-			return nil, fmt.Errorf("item %d is not what host_check returns: %w", i+1, err)
-		}
-	}
-	return decoded, nil
-}
-
 func decodePeers(value any) ([]preflight.Host, error) {
 	value, err := structured(value)
 	items, isList := value.([]any)
@@ -72,14 +36,14 @@ func decodePeers(value any) ([]preflight.Host, error) {
 	} else if !isList {
 		return nil, errors.New("wanted a list")
 	}
-	peers, err := decodeItems[preflight.Host](items)
+	peers, err := decodeItems[preflight.Host](items, "host_check")
 	if i := slices.IndexFunc(peers, func(h preflight.Host) bool { return len(h.Roles) == 0 }); i >= 0 {
 		return nil, fmt.Errorf("item %d has no roles; give the `host` of host_check's result", i+1)
 	}
 	return peers, err
 }
 
-func decodeReports(value any) ([]preflight.Report, error) {
+func decodeReports(value any) ([]diagnosis.Checked, error) {
 	value, err := structured(value)
 	if err != nil {
 		return nil, err
@@ -97,8 +61,8 @@ func decodeReports(value any) ([]preflight.Report, error) {
 	if len(items) == 0 {
 		return nil, errors.New("it holds no host, so there is nothing to check")
 	}
-	hosts, err := decodeItems[hostResults](items)
-	reports := make([]preflight.Report, len(hosts))
+	hosts, err := decodeItems[hostResults](items, "host_check")
+	reports := make([]diagnosis.Checked, len(hosts))
 	taken := map[string]bool{}
 	for i, h := range hosts {
 		r := h.report()
@@ -111,8 +75,8 @@ func decodeReports(value any) ([]preflight.Report, error) {
 }
 
 // report lets a later host_check replace an earlier one, which knew fewer peers, and adds the other results' findings.
-func (h hostResults) report() preflight.Report {
-	r := preflight.Report{Label: h.Label}
+func (h hostResults) report() diagnosis.Checked {
+	r := diagnosis.Checked{Label: h.Label}
 	var own, others []finding.Finding
 	for _, result := range append(h.Results, h.registered) {
 		switch {
@@ -131,11 +95,7 @@ func (h hostResults) report() preflight.Report {
 	}
 	// The text has been through other hands since it was made safe.
 	for _, f := range slices.Concat(own, others) {
-		kind := finding.Kind{ID: finding.Printable(f.ID), Severity: f.Severity}
-		if f.Severity != finding.Warning && f.Severity != finding.Unknown {
-			kind.Severity = finding.Error
-		}
-		r.Findings = append(r.Findings, kind.New(f.Subject, f.Summary, f.Fix, f.Evidence...))
+		r.Findings = append(r.Findings, f.Defused())
 	}
 	return r
 }

@@ -3,10 +3,7 @@ package main
 import (
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
-	"net/url"
-	"strings"
 
 	"nodejoin/internal/host"
 	"nodejoin/internal/service"
@@ -62,22 +59,15 @@ type serviceWaitOptions struct {
 }
 
 func (o *serviceWaitOptions) run(ctx context.Context, task *ansible.Task) (result ansible.Result, err error) {
-	target := service.Options{Machine: host.Local()}
-	// The parser's own error would quote the URL, password and all.
-	if target.URL, err = url.Parse(o.url); err != nil || target.URL.Hostname() == "" || target.URL.User != nil ||
-		target.URL.Scheme != "http" && target.URL.Scheme != "https" {
-		return result, errors.New("option url must look like https://apiserver.kube-service-catalog.svc/healthz, with no password in it")
+	target, err := service.Parse(o.url, o.service)
+	if err != nil {
+		return result, fmt.Errorf("option %w", err)
 	}
+	target.Machine = host.Local()
 	if target.Roots, err = readRoots(o.caCert); err != nil {
 		return result, fmt.Errorf("option url_ca_cert: %w", err)
 	}
-	var named bool
-	if target.Namespace, target.Name, named = service.Of(target.URL.Hostname()); o.service != "" {
-		if target.Namespace, target.Name, named = strings.Cut(o.service, "/"); !named {
-			return result, fmt.Errorf("option service: %.300q is not NAMESPACE/NAME, such as kube-service-catalog/apiserver", o.service)
-		}
-	}
-	if named {
+	if target.Name != "" || o.service != "" {
 		if err := checkObjectName(target.Namespace, target.Name); err != nil {
 			return result, err
 		}

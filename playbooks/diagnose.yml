@@ -1,98 +1,42 @@
 ---
-- name: Say why an install is stuck, without waiting or changing anything
+- name: Say why a node does not work, without waiting or changing anything
   hosts: "{{ nodejoin__nodes }}"
   gather_facts: false
   vars_files:
     - vars/inventory.yml
-    - vars/diagnose.yml
   tasks:
-    - name: Predict and show the names
-      ansible.builtin.import_tasks: tasks/predict_names.yml
+    - name: Load the action plugin
+      ansible.builtin.import_tasks: tasks/load_plugin.yml
 
-    - name: Look at each master's static pods
-      when: inventory_hostname in nodejoin__masters
-      nodejoin.openshift.control_plane_wait:
-        manifests_dir: "{{ nodejoin_manifests_dir | default('') }}"
-        kubeconfig: "{{ nodejoin_kubeconfig | default('') }}"
-        context: "{{ nodejoin_context | default('') }}"
-        metadata_url: "{{ nodejoin_metadata_url | default('') }}"
-        timeout: 0
-      register: nodejoin__control_plane
+    - name: Look at each node
+      nodejoin.openshift.host_snapshot:
+        stage: diagnose
+        _variables: "{{ nodejoin__variables }}"
+      register: nodejoin__first
       failed_when: false
 
-    - name: Look at the nodes' certificate requests, and approve none # noqa: run-once[task]
+    - name: Prepare the controller, if it is to talk to the API
+      ansible.builtin.import_tasks: tasks/controller.yml
+
+    - name: Look at the API, and report # noqa: run-once[task]
       run_once: true
-      delegate_to: "{{ nodejoin__api_host }}"
-      check_mode: true
-      nodejoin.openshift.csr_approve:
-        nodes: "{{ ansible_play_hosts | map('extract', hostvars, ['ansible_facts', 'nodejoin_node']) | list }}"
-        kubeconfig: "{{ nodejoin__kubeconfig }}"
-        context: "{{ nodejoin_context | default('') }}"
-        platform: "{{ nodejoin_platform | default('') }}"
-        rejoin: "{{ nodejoin_rejoin | default('') }}"
-        verify_kubelet: "{{ nodejoin_verify_kubelet | default('') }}"
-        trust_node_status: "{{ nodejoin_trust_node_status | default(nodejoin__provider != 'none') }}"
-        extra_requestors: "{{ nodejoin_extra_requestors | default([]) }}"
-        extra_sans: "{{ nodejoin_extra_sans | default([]) }}"
+      delegate_to: "{{ nodejoin__delegate }}"
+      vars:
+        # With every master out of reach, the nodes' own side is still worth a report.
+        nodejoin__api_lost: "{{ nodejoin__api_host in ansible_play_hosts_all and nodejoin__api_host not in ansible_play_hosts }}"
+        nodejoin__delegate: "{{ nodejoin__judge if nodejoin__api_lost | bool else nodejoin__api_host }}"
+      nodejoin.openshift.cluster_report:
+        job: diagnose
+        ask_api: "{{ not nodejoin__api_lost | bool }}"
+        hosts: "{{ nodejoin__results }}"
+        active: "{{ ansible_play_hosts }}"
+        inventory_sources: "{{ ansible_inventory_sources | default([]) }}"
+        dropin: "{{ playbook_dir if nodejoin__dropin | bool else '' }}"
+        api_host: "{{ '' if nodejoin__delegate == 'nodejoin-controller' else nodejoin__delegate }}"
+        controller_kubeconfig: "{{ nodejoin__controller_kubeconfig }}"
       register: nodejoin_approval
-      changed_when: false
-      failed_when: false
 
-    - name: Look at each kubelet
-      nodejoin.openshift.kubelet_check:
-        node_name: "{{ ansible_facts.nodejoin_node.name }}"
-        cluster_findings: "{{ [] if nodejoin__state in ['joined', 'unknown'] else nodejoin_approval.findings }}"
-        metadata_url: "{{ nodejoin_metadata_url | default('') }}"
-        ignore: "{{ nodejoin_ignore | default([]) }}"
-        fail_on: never
-      register: nodejoin__kubelet
-      failed_when: false
-
-    - name: Look at the DaemonSets # noqa: run-once[task]
-      when: nodejoin__api_answers | bool
-      run_once: true
-      delegate_to: "{{ nodejoin__api_host }}"
-      nodejoin.openshift.daemonset_wait:
-        namespace: "{{ item.namespace }}"
-        name: "{{ item.name }}"
-        node_annotation: "{{ item.node_annotation | default('') }}"
-        kubeconfig: "{{ nodejoin__kubeconfig }}"
-        context: "{{ nodejoin_context | default('') }}"
-        timeout: 0
-      loop: "{{ nodejoin_daemonsets | default(nodejoin__usual_daemonsets) }}"
-      loop_control:
-        label: "{{ item.namespace }}/{{ item.name }}"
-      register: nodejoin__daemonsets
-      failed_when: false
-
-    - name: Look at the services # noqa: run-once[task]
-      when: nodejoin__api_answers | bool
-      run_once: true
-      delegate_to: "{{ nodejoin__api_host }}"
-      nodejoin.openshift.service_wait:
-        url: "{{ item.url }}"
-        service: "{{ item.service | default('') }}"
-        kubeconfig: "{{ nodejoin__kubeconfig }}"
-        context: "{{ nodejoin_context | default('') }}"
-        timeout: 0
-      loop: "{{ nodejoin_services | default(nodejoin__usual_services) }}"
-      loop_control:
-        label: "{{ item.url }}"
-      register: nodejoin__services
-      failed_when: false
-
-    - name: Show the report # noqa: run-once[task]
-      run_once: true
-      ansible.builtin.debug:
-        msg: "{{ nodejoin__report.splitlines() }}"
-
-    - name: Fail each host that has a cause
-      when: nodejoin__cause | length > 0
-      ansible.builtin.fail:
-        msg: "{{ nodejoin__cause }}"
-
-    - name: Fail with the cluster's causes # noqa: run-once[task]
-      when: nodejoin__cluster_causes | trim | length > 0
-      run_once: true
-      ansible.builtin.fail:
-        msg: "{{ nodejoin__cluster_causes | trim }}"
+    - name: Save what was asked for, and fail each host that has a fault
+      ansible.builtin.import_tasks: tasks/finish.yml
+      vars:
+        nodejoin__verdict: "{{ nodejoin_approval }}"

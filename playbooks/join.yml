@@ -5,34 +5,63 @@
   vars_files:
     - vars/inventory.yml
   tasks:
-    - name: Predict and show the names
-      ansible.builtin.import_tasks: tasks/predict_names.yml
+    - name: Load the action plugin
+      ansible.builtin.import_tasks: tasks/load_plugin.yml
+
+    # This also sets the fact nodejoin_node.
+    - name: Look at each node
+      nodejoin.openshift.host_snapshot:
+        stage: join
+        _variables: "{{ nodejoin__variables }}"
+      register: nodejoin__first
+      failed_when: false
+
+    - name: Prepare the controller, if it is to talk to the API
+      ansible.builtin.import_tasks: tasks/controller.yml
 
     - name: Approve their certificates and wait for them to join, for at most {{ nodejoin_timeout | default(300) ~ ' s' }} # noqa: run-once[task]
       run_once: true
       delegate_to: "{{ nodejoin__api_host }}"
-      nodejoin.openshift.csr_approve:
-        nodes: "{{ ansible_play_hosts | map('extract', hostvars, ['ansible_facts', 'nodejoin_node']) | list }}"
-        kubeconfig: "{{ nodejoin__kubeconfig }}"
-        context: "{{ nodejoin_context | default('') }}"
-        platform: "{{ nodejoin_platform | default('') }}"
-        timeout: "{{ nodejoin_timeout | default(300) }}"
-        fail_fast: "{{ nodejoin_fail_fast | default('') }}"
-        rejoin: "{{ nodejoin_rejoin | default('') }}"
-        verify_kubelet: "{{ nodejoin_verify_kubelet | default('') }}"
-        # Only a cloud provider adds addresses that the host itself does not know.
-        trust_node_status: "{{ nodejoin_trust_node_status | default(nodejoin__provider != 'none') }}"
-        extra_requestors: "{{ nodejoin_extra_requestors | default([]) }}"
-        extra_sans: "{{ nodejoin_extra_sans | default([]) }}"
+      nodejoin.openshift.cluster_join:
+        hosts: "{{ nodejoin__results }}"
+        active: "{{ ansible_play_hosts }}"
+        inventory_sources: "{{ ansible_inventory_sources | default([]) }}"
+        dropin: "{{ playbook_dir if nodejoin__dropin | bool else '' }}"
+        api_host: "{{ '' if nodejoin__api_host == 'nodejoin-controller' else nodejoin__api_host }}"
+        controller_kubeconfig: "{{ nodejoin__controller_kubeconfig }}"
       register: nodejoin_approval
-      # A failure here would fail every host. One that is a single node's is told below, on that node.
-      failed_when: not nodejoin_approval.nodes | default({}) or 'unknown' in nodejoin_approval.nodes.values()
 
-    - name: Show the outcome # noqa: run-once[task]
+    # A task that is skipped still costs a process for each host.
+    - name: End here if every node has joined
+      when: not nodejoin_approval.unfinished and not nodejoin_approval.failures
+      ansible.builtin.meta: end_play
+
+    - name: Look again at each node that has not joined
+      when: inventory_hostname in nodejoin_approval.unfinished
+      nodejoin.openshift.host_snapshot:
+        stage: diagnose
+        _variables: "{{ nodejoin__variables }}"
+      register: nodejoin__second
+      failed_when: false
+
+    - name: Report # noqa: run-once[task]
+      when: nodejoin_approval.unfinished | length > 0
       run_once: true
-      ansible.builtin.debug:
-        msg: "{{ nodejoin_approval.report }}"
+      delegate_to: "{{ nodejoin__judge }}"
+      vars:
+        nodejoin__rounds: [nodejoin__first, nodejoin__second]
+      nodejoin.openshift.cluster_report:
+        job: join
+        api: "{{ nodejoin_approval.api }}"
+        hosts: "{{ nodejoin__results }}"
+        active: "{{ ansible_play_hosts }}"
+        inventory_sources: "{{ ansible_inventory_sources | default([]) }}"
+        dropin: "{{ playbook_dir if nodejoin__dropin | bool else '' }}"
+      register: nodejoin__joined
 
-    - name: Explain each node that has not joined
-      when: not ansible_check_mode and nodejoin_approval.nodes[ansible_facts.nodejoin_node.name | lower] != 'joined'
-      ansible.builtin.include_tasks: tasks/explain_node.yml
+    - name: Fail each node that has not joined
+      when: inventory_hostname in nodejoin__failures
+      vars:
+        nodejoin__failures: "{{ nodejoin__joined.failures | default(nodejoin_approval.failures) }}"
+      ansible.builtin.fail:
+        msg: "{{ nodejoin__failures[inventory_hostname] }}"

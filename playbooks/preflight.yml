@@ -1,61 +1,74 @@
 ---
 - name: Find what would stop an install
-  hosts: "{{ nodejoin__checked_hosts }}"
+  hosts: "{{ nodejoin_hosts | default(nodejoin__nodes + nodejoin__servers) }}"
   gather_facts: false
   vars_files:
     - vars/inventory.yml
-    - vars/preflight.yml
   tasks:
-    - name: Read the inventory # noqa: run-once[task]
+    - name: Load the action plugin
+      ansible.builtin.import_tasks: tasks/load_plugin.yml
+
+    - name: Learn each host's names, and stand in for the services that are not running
+      nodejoin.openshift.host_snapshot:
+        stage: listen
+        host_count: "{{ ansible_play_hosts_all | length }}"
+        _variables: "{{ nodejoin__variables }}"
+        _flags: "{{ nodejoin__flags }}"
+      register: nodejoin__first
+      failed_when: false
+
+    - name: Plan who must resolve and reach whom # noqa: run-once[task]
+      run_once: true
+      delegate_to: "{{ nodejoin__judge }}"
+      nodejoin.openshift.preflight_plan:
+        hosts: "{{ nodejoin__results }}"
+        active: "{{ ansible_play_hosts }}"
+      register: nodejoin__plan
+      # The report says the same again, once the ports have been given back.
+      failed_when: false
+
+    - name: Check names, DNS, files and paths
+      when: nodejoin__first.snapshot is defined and nodejoin__plan.orders is defined
+      nodejoin.openshift.host_snapshot:
+        stage: check
+        order: "{{ nodejoin__plan.orders[inventory_hostname] | default('') }}"
+        asked_at: "{{ '%s' | strftime }}"
+        _variables: "{{ nodejoin__variables }}"
+        _flags: "{{ nodejoin__flags }}"
+      register: nodejoin__second
+      failed_when: false
+
+    - name: Note the time # noqa: run-once[task]
       run_once: true
       ansible.builtin.set_fact:
-        nodejoin__platform: "{{ nodejoin_platform | default(nodejoin__guessed_platform) }}"
-        # A listener must outlast two tasks on every host, however few the forks.
-        nodejoin__lifetime: "{{ nodejoin_listen_seconds | default(120 + 5 * ansible_play_hosts_all | length) }}"
+        nodejoin__collected_at: "{{ '%s' | strftime }}"
 
-    - name: Check names, DNS and files
-      ansible.builtin.import_tasks: tasks/check_hosts.yml
+    - name: Give the ports back
+      when: nodejoin__first.listening | default([]) | length > 0
+      nodejoin.openshift.host_snapshot:
+        stage: release
+        ports: "{{ nodejoin__first.listening }}"
+      register: nodejoin__third
+      failed_when: false
 
-    - name: Check ports
-      when: nodejoin_check_ports | default(true) | bool
-      ansible.builtin.import_tasks: tasks/check_ports.yml
-
-    - name: Compare the hosts # noqa: run-once[task]
+    - name: Report # noqa: run-once[task]
       run_once: true
-      # A host that has run the binary once can run it again.
-      delegate_to: >-
-        {{ (nodejoin__servers | map(attribute='label') | list | intersect(ansible_play_hosts) | list + [inventory_hostname]) | first }}
-      nodejoin.openshift.cluster_check:
-        hosts: "{{ nodejoin__results }}"
-        collected_at: "{{ nodejoin__collected_at }}"
-        # Only the drop-in runs under the same Ansible as openshift-ansible will.
-        installer_release: >-
-          {{ nodejoin_installer_release | default(openshift_release | default('')) if nodejoin__dropin | bool else '' }}
-        ignore: "{{ nodejoin_ignore | default([]) }}"
-        fail_on: "{{ nodejoin_fail_on | default('') }}"
-      register: nodejoin_preflight
-      failed_when: nodejoin_preflight.report is not defined
-
-    - name: Write the report as JSON # noqa: run-once[task]
-      when: nodejoin_report_file | default('') | length > 0
-      run_once: true
-      delegate_to: localhost
-      become: false
+      delegate_to: "{{ nodejoin__judge }}"
       vars:
-        ansible_become: false
-      ansible.builtin.copy:
-        dest: "{{ nodejoin_report_file }}"
-        content: >
-          {{ {'passed': nodejoin_preflight.passed, 'findings': nodejoin_preflight.findings, 'hosts': nodejoin_preflight.hosts} | to_nice_json }}
-        mode: "0644"
+        nodejoin__rounds: [nodejoin__first, nodejoin__second, nodejoin__third]
+      nodejoin.openshift.cluster_report:
+        job: preflight
+        left_out: "{{ nodejoin__masters | difference(ansible_play_hosts_all) | list }}"
+        collected_at: "{{ nodejoin__collected_at }}"
+        hosts: "{{ nodejoin__results }}"
+        active: "{{ ansible_play_hosts }}"
+        inventory_sources: "{{ ansible_inventory_sources | default([]) }}"
+        dropin: "{{ playbook_dir if nodejoin__dropin | bool else '' }}"
+      register: nodejoin_preflight
 
-    - name: Show the report # noqa: run-once[task]
-      run_once: true
-      ansible.builtin.debug:
-        msg: "{{ nodejoin_preflight.report }}"
-
-    - name: Fail with the first root cause # noqa: run-once[task]
-      when: not nodejoin_preflight.passed
-      run_once: true
-      ansible.builtin.fail:
-        msg: "{{ nodejoin_preflight.msg }}"
+    - name: Save what was asked for, and fail each host that has a fault
+      ansible.builtin.import_tasks: tasks/finish.yml
+      vars:
+        nodejoin__verdict: "{{ nodejoin_preflight }}"
+      # An install that follows in the same playbook must not start on the other hosts.
+      any_errors_fatal: true

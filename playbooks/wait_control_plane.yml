@@ -5,6 +5,9 @@
   vars_files:
     - vars/inventory.yml
   tasks:
+    - name: Load the action plugin
+      ansible.builtin.import_tasks: tasks/load_plugin.yml
+
     - name: Wait for each master's static pods to be Ready, for at most {{ nodejoin_timeout | default(360) ~ ' s' }}
       nodejoin.openshift.control_plane_wait:
         node_name: "{{ nodejoin_node_name | default('') }}"

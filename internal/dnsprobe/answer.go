@@ -37,14 +37,14 @@ func (s Status) Silent() bool { return s == Timeout || s == NoServer || s == Gar
 
 // Answer is one server's A and AAAA records for one name.
 type Answer struct {
-	Server netip.AddrPort
+	Server netip.AddrPort `json:"server"`
 	// Query is the name as it was asked, after any search domain was added.
-	Query  string
-	Status Status
+	Query  string `json:"query"`
+	Status Status `json:"status"`
 	// Aliases are the CNAME targets, in the order followed.
-	Aliases []string
+	Aliases []string `json:"aliases,omitempty"`
 	// Addresses are sorted.
-	Addresses []netip.Addr
+	Addresses []netip.Addr `json:"addresses,omitempty"`
 }
 
 // String is the answer as a line of evidence.

@@ -21,13 +21,13 @@ const (
 // Config is what a resolv.conf says.
 type Config struct {
 	// Path names the file in evidence and fixes; empty stands for /etc/resolv.conf.
-	Path string
+	Path string `json:"path,omitempty"`
 	// Servers holds every server listed, though only the first MaxServers are asked.
-	Servers []netip.AddrPort
+	Servers []netip.AddrPort `json:"servers,omitempty"`
 	// Search holds lower-case domains with no trailing dot.
-	Search []string
+	Search []string `json:"search,omitempty"`
 	// Ndots is how many dots a name needs to be tried as it stands before the search list.
-	Ndots int
+	Ndots int `json:"ndots"`
 }
 
 // ParseConfig reads a resolv.conf as libc does: a keyword counts only in lower case at the start of

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -26,23 +25,24 @@ const Concurrency = 16
 
 // Name is a name that the cluster depends on.
 type Name struct {
-	Name string
+	Name string `json:"name"`
 	// Addresses are known to be right. Whatever DNS gives for the name as it stands is right too.
-	Addresses []netip.Addr
+	Addresses []netip.Addr `json:"addresses,omitempty"`
 }
 
 // Capture is a name that a search domain leads to the wrong address.
 type Capture struct {
-	Name string
+	Name string `json:"name"`
 	// Want is where the name should lead.
-	Want []netip.Addr
+	Want []netip.Addr `json:"want"`
 	// Got is the answer that a pod would take, and Direct is the one for the name as it stands.
-	Got, Direct Answer
-	Domain      string
+	Got    Answer `json:"got"`
+	Direct Answer `json:"direct"`
+	Domain string `json:"domain"`
 	// Wildcard is whether Domain answers for a random name too.
-	Wildcard bool
+	Wildcard bool `json:"wildcard,omitempty"`
 	// Path is the file that lists Domain.
-	Path string
+	Path string `json:"path"`
 }
 
 // Replay resolves each name under pod, which comes from Config.ForPod or from a pod's own resolv.conf,
@@ -111,15 +111,13 @@ func CaptureFindings(captures []Capture) []finding.Finding {
 
 func captureFinding(captures []Capture) finding.Finding {
 	first := captures[0]
-	cause := "the wildcard *." + first.Domain
-	fix := fmt.Sprintf("Take %s out of the search list in %s (and out of DHCP or NetworkManager, if they write it), "+
-		"or move the wildcard to a domain of its own, such as *.apps.%[1]s.", first.Domain, first.Path)
+	cause := finding.Say("the wildcard *.{domain}", first.Domain)
+	unsearch := finding.Do("Take {domain} out of the search list in {file} (and out of DHCP or NetworkManager, if they write it)", first.Domain, first.Path)
+	remedy, alternative := unsearch, finding.Do("Move the wildcard to a domain of its own, such as *.apps.{domain}", first.Domain)
 	if !first.Wildcard {
-		cause = "a record under " + first.Domain
-		fix = fmt.Sprintf("Delete the record that answers %s, or take %s out of the search list in %s.", first.Got.Query, first.Domain, first.Path)
+		cause = finding.Say("a record under {domain}", first.Domain)
+		remedy, alternative = finding.Do("Delete the record that answers {query}", first.Got.Query), unsearch
 	}
-	summary := fmt.Sprintf("Pods resolve %s to %s instead of %s: with ndots:5 they first ask for %s, which %s answers.",
-		first.Name, List(first.Got.Addresses), List(first.Want), first.Got.Query, cause)
 	evidence := []string{first.Got.String(), first.Direct.String()}
 	if len(captures) > 1 {
 		var others []string
@@ -128,5 +126,6 @@ func captureFinding(captures []Capture) finding.Finding {
 		}
 		evidence = append(evidence, "also captured: "+finding.List(others))
 	}
-	return wildcardCapture.New(first.Name, summary, fix, evidence...)
+	return wildcardCapture.Found(first.Name, "Pods resolve {name} to {got} instead of {want}: with ndots:5 they first ask for {query}, which {cause} answers.",
+		first.Name, first.Got.Addresses, first.Want, first.Got.Query, cause).Showing(evidence...).FixedBy(remedy).Or(alternative)
 }

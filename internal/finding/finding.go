@@ -4,6 +4,7 @@ package finding
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -54,6 +55,44 @@ func (f Finding) Definitely(definite bool) Finding {
 	return f
 }
 
+// Defused makes a finding safe to print that has been through other hands. A severity that is none counts as an error.
+func (f Finding) Defused() Finding {
+	if f.Severity != Warning && f.Severity != Unknown {
+		f.Severity = Error
+	}
+	evidence := f.Evidence
+	f.ID, f.Subject, f.Summary, f.Fix, f.Evidence, f.Hosts = Printable(f.ID), Printable(f.Subject), Printable(f.Summary), defuse(f.Fix), nil, nil
+	for _, steps := range []*[]Step{&f.Remedy, &f.Alternative} {
+		*steps = append([]Step{}, *steps...)
+		for i, s := range *steps {
+			// The module that made it could place a step only on its own host, by that host's own name.
+			if s.Where != Named {
+				s.Host = ""
+			}
+			s.Host, s.Reason = Printable(s.Host), Printable(s.Reason)
+			(*steps)[i] = s
+		}
+	}
+	return f.Showing(evidence...)
+}
+
+// Adding returns the finding with one more sentence in its summary.
+func (f Finding) Adding(template string, values ...any) Finding {
+	text := Say(template, values...)
+	more, args := text.data()
+	maps.Copy(args, f.Args)
+	f.Summary, f.Template, f.Args = f.Summary+" "+text.String(), f.Template+" "+more, args
+	return f
+}
+
+// ErrorIf returns the finding as an error if the fault is fatal here, and otherwise as a warning.
+func (f Finding) ErrorIf(fatal bool) Finding {
+	if fatal {
+		return f.As(Error)
+	}
+	return f.As(Warning)
+}
+
 // Showing returns the finding with more lines of evidence. It passes over empty ones, and counts those past the limit.
 func (f Finding) Showing(evidence ...string) Finding {
 	const maxEvidence = 10
@@ -93,6 +132,14 @@ func Rank(all []Finding, ignore ...string) []Finding {
 		return cmp.Or(b.Severity.weight()-a.Severity.weight(), area(a.ID)-area(b.ID))
 	})
 	return ranked
+}
+
+// Explained reports whether one of the causes would hide a finding, on whichever hosts they are.
+func Explained(f Finding, causes []Finding) bool {
+	return slices.ContainsFunc(causes, func(cause Finding) bool {
+		return slices.Contains(catalog[cause.ID].Explains, f.ID) && (cause.Subject == "" || cause.Subject == f.Subject) &&
+			cause.Severity.weight() >= f.Severity.weight()
+	})
 }
 
 func (f Finding) hiddenBy(cause Finding) bool {

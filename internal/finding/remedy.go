@@ -19,6 +19,15 @@ const (
 	Named Where = "named"
 )
 
+// Inventory stands in an argv for the path of the inventory, which a host does not know.
+const Inventory = "INVENTORY"
+
+// Playbook is a step that runs one of the collection's playbooks. The words go before the playbook's name.
+func Playbook(reason, name string, words ...string) Step {
+	argv := slices.Concat([]string{"ansible-playbook", "-i", Inventory, "--become"}, words, []string{"nodejoin.openshift." + name})
+	return Do("{reason}", reason).On(Controller).Run(argv...)
+}
+
 // Step is one thing to do to cure a fault.
 type Step struct {
 	Where Where `json:"where"`
@@ -113,5 +122,37 @@ func (f Finding) Placed(affected, master string) Finding {
 		return steps
 	}
 	f.Remedy, f.Alternative = place(f.Remedy), place(f.Alternative)
+	return f
+}
+
+// OnEachHost returns a finding about several hosts with each of its steps once for each of them.
+func (f Finding) OnEachHost() Finding {
+	var each []Finding
+	for _, host := range f.Hosts {
+		each = append(each, f.Placed(host, ""))
+	}
+	return f.withStepsOf(each)
+}
+
+// Rewording returns the finding with each word of its playbooks' commands replaced.
+func (f Finding) Rewording(replace func(word string) []string) Finding {
+	reword := func(steps []Step) []Step {
+		steps = slices.Clone(steps)
+		for i, s := range steps {
+			if s.Where != Controller {
+				continue
+			}
+			steps[i].Argv = []string{}
+			for _, word := range s.Argv {
+				steps[i].Argv = append(steps[i].Argv, replace(word)...)
+			}
+			if len(s.Argv) > 0 {
+				f.Fix = strings.ReplaceAll(f.Fix, "`"+Command(s.Argv...)+"`", "`"+Command(steps[i].Argv...)+"`")
+			}
+		}
+		return steps
+	}
+	remedy, alternative := reword(f.Remedy), reword(f.Alternative)
+	f.Remedy, f.Alternative = remedy, alternative
 	return f
 }

@@ -41,11 +41,7 @@ func (s *Shared) Add(f Finding, host string, aliases ...string) {
 func (s *Shared) Findings() []Finding {
 	var all []Finding
 	for _, group := range s.groups {
-		merged := group[0]
-		merged.Remedy = interleave(group, func(f Finding) []Step { return f.Remedy })
-		if len(merged.Alternative) > 0 {
-			merged.Alternative = interleave(group, func(f Finding) []Step { return f.Alternative })
-		}
+		merged := group[0].withStepsOf(group)
 		varies := false
 		for _, f := range group[1:] {
 			merged.Hosts = append(merged.Hosts, f.Hosts[0])
@@ -58,6 +54,16 @@ func (s *Shared) Findings() []Finding {
 		all = append(all, merged)
 	}
 	return all
+}
+
+func (f Finding) withStepsOf(group []Finding) Finding {
+	if len(group) > 0 {
+		f.Remedy = interleave(group, func(f Finding) []Step { return f.Remedy })
+	}
+	if len(group) > 0 && len(f.Alternative) > 0 {
+		f.Alternative = interleave(group, func(f Finding) []Step { return f.Alternative })
+	}
+	return f
 }
 
 // interleave lists every host's first step, then every host's second, and leaves out exact repeats.

@@ -125,11 +125,3 @@ func TestACredentialThatOnlyRootMayReadIsNeitherAPassNorAnError(t *testing.T) {
 	require.Equal(t, []string{"kubelet.unreadable"}, ids(causes))
 	assert.Equal(t, finding.Unknown, causes[0].Severity)
 }
-
-func TestAClosedKubeletPortIsBlamedOnlyWhenTheClusterCannotReachIt(t *testing.T) {
-	facts := Facts{}
-	facts.Kubelet.PID = 8
-	assert.Empty(t, GivenCluster(facts, nil, finding.Finding{ID: "csr.no_request"}))
-	seen := finding.Finding{ID: "node.unreachable", Summary: "It is {{ away }}.", Fix: "Open the port."}
-	assert.Regexp(t, `^It is \{ \{ away }}.\nOn the node: .* does not listen on port 10250.\nFix: .*enableServer`, BothSides(facts, GivenCluster(facts, nil, seen), seen))
-}

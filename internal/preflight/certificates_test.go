@@ -21,6 +21,7 @@ func TestLeftoverCertificates(t *testing.T) {
 		pair := ca.Issue(t, lab.Certificate{CommonName: "system:node:" + name})
 		return files{client: pair.Cert + pair.Key}
 	}
+	admin := ca.Issue(t, lab.Certificate{CommonName: "system:admin"})
 	play(t, map[string]scene{
 		"the control":                 {files: master(ca, ours)},
 		"another name":                {files: master(ca, lab.Certificate{SANs: list("old.example.com")}), want: list("error cert.leftover"), says: list("not issued for " + self)},
@@ -39,8 +40,14 @@ func TestLeftoverCertificates(t *testing.T) {
 			files: master(ca, lab.Certificate{SANs: ours.SANs, NotBefore: time.Now().Add(time.Hour)}),
 			want:  list("error cert.out_of_date"), says: list("not valid until"),
 		},
-		"cut short":                 {files: files{served: ca.Cert[:100]}, want: list("unknown host.file_unreadable")},
-		"a kubelet's":               {files: kubelet(self)},
+		"cut short":                             {files: files{served: ca.Cert[:100]}, want: list("unknown host.file_unreadable")},
+		"a kubelet's":                           {files: kubelet(self)},
+		"an OpenShift 3 master's, as the admin": {files: files{"/etc/origin/node/certificates/kubelet-client-current.pem": admin.Cert}},
+		"the admin's anywhere else":             {files: files{client: admin.Cert}, want: list("error cert.leftover")},
+		"expired, on kubeadm": {
+			files: files{"/etc/kubernetes/pki/apiserver.crt": ca.Issue(t, lab.Certificate{SANs: ours.SANs, NotAfter: time.Now().Add(-time.Hour)}).Cert},
+			want:  list("error cert.out_of_date"), says: list("Fix: Renew the control plane's certificates: `kubeadm certs renew all`"),
+		},
 		"a kubelet's in other case": {files: kubelet("Worker1.example.com"), want: list("error cert.leftover")},
 	})
 }

@@ -2,12 +2,12 @@ package preflight
 
 import (
 	"cmp"
-	"fmt"
 	"net/netip"
 	"slices"
 
 	"nodejoin/internal/dnsprobe"
 	"nodejoin/internal/finding"
+	"nodejoin/internal/host"
 )
 
 var (
@@ -20,6 +20,11 @@ var (
 		Meaning: "The host's name leads to one of its addresses, while its services will use another: the node IP, or else the default " +
 			"route's. It is an error where etcd is dialled by name, as on OpenShift 3, and otherwise a warning.",
 	})
+	apiIsOwnAddress = finding.Define(finding.Kind{
+		ID: "net.api_is_own_address", Severity: finding.Error,
+		Meaning: "The API's address is on a plain node's own interface, so the node would dial itself. This happens when a master " +
+			"advertises a NAT address that every machine has, as under Vagrant.",
+	})
 	wrongFamily = finding.Define(finding.Kind{
 		ID: "net.address_family", Severity: finding.Warning,
 		Meaning: "A name has only IPv6 addresses where IPv4 will be used, or the other way round. It is an error if this host " +
@@ -28,44 +33,66 @@ var (
 )
 
 func nodeAddress(f *Facts) []finding.Finding {
-	network := f.naming.Network
-	describe := func(addr netip.Addr) string {
+	network := f.Observed.Network
+	describe := func(addr netip.Addr) finding.Text {
 		nic, _ := network.InterfaceOf(addr)
-		return fmt.Sprintf("%s on %s", addr, nic.Name)
+		return finding.Say("{address} on {interface}", addr, nic.Name)
 	}
 	if len(network.Addresses) == 0 {
-		return one(noAddress.New("", "The host has no address that another host could reach.", "Bring up its network interface."))
+		return one(noAddress.Found("", "The host has no address that another host could reach.").FixedBy(finding.Do("Bring up its network interface")))
 	}
 	if _, local := network.InterfaceOf(f.NodeIP); f.NodeIP.IsValid() && !local {
-		return one(noAddress.New("", fmt.Sprintf("The node IP is set to %s, which is on none of this host's interfaces.", f.NodeIP),
-			fmt.Sprintf("Set it to %s, or leave it unset.", network.Addresses[0]), "this host: "+dnsprobe.List(network.Addresses)))
+		return one(noAddress.Found("", "The node IP is set to {node_ip}, which is on none of this host's interfaces.", f.NodeIP).
+			Showing("this host: " + dnsprobe.List(network.Addresses)).FixedBy(finding.Do("Set it to {address}, or leave it unset", network.Addresses[0])))
 	}
 	used, why := cmp.Or(f.NodeIP, network.Default), "the default route's address"
 	if f.NodeIP.IsValid() {
 		why = "the node IP"
 	}
 	var found []finding.Finding
-	for _, l := range f.lookups {
+	for _, l := range f.Lookups {
 		named := f.local(l.addresses())
 		switch {
-		case l.purpose != own || len(named) == 0 || !used.IsValid() || slices.Contains(named, used):
+		case l.Purpose != own || len(named) == 0 || !used.IsValid() || slices.Contains(named, used):
 		case hasFamily(named, used):
-			found = append(found, errorIf(f.Roles.has(Master, Etcd) && f.reachedByName(), wrongInterface.New(l.name,
-				fmt.Sprintf("%s resolves to %s, but services will listen on %s, %s.", l.name, describe(named[0]), describe(used), why),
-				fmt.Sprintf("Point the name at %s, or set the node IP (and etcd_ip, for etcd) to %s.", used, named[0]), l.source()...)))
+			found = append(found, wrongInterface.Found(l.Name, "{name} resolves to {resolved}, but services will listen on {used}, {why}.", l.Name, describe(named[0]), describe(used), why).
+				Showing(l.source()...).ErrorIf(f.Roles.Has(Master, Etcd) && f.reachedByName()).
+				FixedBy(finding.Do("Point the name at {used}, or set the node IP (and etcd_ip, for etcd) to {resolved}", used, named[0])))
 		case !hasFamily(named, f.address()):
-			found = append(found, wrongFamily.New(l.name,
-				fmt.Sprintf("%s resolves only to %s, but the node's address will be %s.", l.name, dnsprobe.List(named), f.address()),
-				fmt.Sprintf("Set the node IP to %s, or add the record `%s`.", named[0], record(l.name, []netip.Addr{f.address()})), l.source()...))
+			found = append(found, wrongFamily.Found(l.Name, "{name} resolves only to {resolved}, but the node's address will be {address}.", l.Name, named, f.address()).
+				Showing(l.source()...).FixedBy(finding.Do("Set the node IP to {resolved}, or add the record `{record}`", named[0], record(l.Name, []netip.Addr{f.address()}))))
 		}
 	}
 	return fold(found)
 }
 
+// apiOnThisNode leaves alone a host on which something serves the API's port, such as a local proxy.
+func apiOnThisNode(f *Facts) []finding.Finding {
+	own := f.local(f.apiAddresses())
+	served := slices.ContainsFunc(f.Sockets, func(s host.Socket) bool { return int(s.Address.Port()) == f.lbPort() })
+	if len(own) == 0 || served || f.Roles.Has(Master, LoadBalancer) {
+		return nil
+	}
+	return one(apiIsOwnAddress.Found("", "The API's address {address} is this node's own, so the node would dial itself.", own[0]).
+		Showing("this host: " + dnsprobe.List(f.Observed.Network.Addresses)).
+		FixedBy(finding.Do("Give the master an address on the network that the hosts share (kubeadm's --apiserver-advertise-address), and join by that address")))
+}
+
+// apiAddresses are those that the API's name leads to.
+func (f *Facts) apiAddresses() []netip.Addr {
+	if addr, err := netip.ParseAddr(f.APIName); err == nil {
+		return []netip.Addr{addr.Unmap()}
+	}
+	if i := slices.IndexFunc(f.Lookups, func(l lookup) bool { return l.Name == dnsprobe.Canonical(f.APIName) }); i >= 0 {
+		return f.Lookups[i].addresses()
+	}
+	return nil
+}
+
 // source quotes where the name's addresses came from.
 func (l lookup) source() []string {
-	if len(l.entries) > 0 {
-		return quote(l.entries)
+	if len(l.Entries) > 0 {
+		return texts(l.Entries)
 	}
 	return []string{l.fromDNS().String()}
 }

@@ -2,18 +2,16 @@ package preflight
 
 import (
 	"crypto/x509"
-	"encoding/pem"
-	"errors"
 	"fmt"
-	"net"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"nodejoin/internal/dnsprobe"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
+	"nodejoin/internal/pki"
 	"nodejoin/internal/platform"
 )
 
@@ -52,22 +50,29 @@ var certificateFiles = []certificateFile{
 
 // leftover is a certificate that is already on the host.
 type leftover struct {
-	certificateFile
-	// chain starts with the certificate itself.
-	chain, authorities []*x509.Certificate
+	Path        string          `json:"path"`
+	Certificate pki.Certificate `json:"certificate"`
+	// OtherCA is the subject of the CA beside it, if that CA did not sign it.
+	OtherCA string `json:"other_ca,omitempty"`
 }
 
-func (f *Facts) readCertificates(m host.Machine) []leftover {
-	parse := func(path string) []*x509.Certificate {
-		var certificates []*x509.Certificate
-		text := f.read(m, path)
-		for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
-			if certificate, err := x509.ParseCertificate(block.Bytes); block.Type == "CERTIFICATE" && err == nil {
-				certificates = append(certificates, certificate)
-			}
+func (l leftover) file() certificateFile {
+	for _, file := range certificateFiles {
+		if file.path == l.Path {
+			return file
 		}
-		if text != "" && len(certificates) == 0 {
-			f.note(fmt.Errorf("%s holds no certificate that can be parsed", path))
+	}
+	return certificateFile{}
+}
+
+func (l leftover) isKubelets() bool { return strings.HasPrefix(path.Base(l.Path), "kubelet-") }
+
+func (f *Facts) readCertificates(m host.Machine) []leftover {
+	parse := func(file string) []*x509.Certificate {
+		text := f.read(m, file)
+		certificates, err := pki.ParseCertificates([]byte(text))
+		if text != "" && err != nil {
+			f.note(fmt.Errorf("%s: %w", file, err))
 		}
 		return certificates
 	}
@@ -76,91 +81,90 @@ func (f *Facts) readCertificates(m host.Machine) []leftover {
 		if f.Platform != platform.Auto && (file.platform == platform.OpenShift3) != (f.Platform == platform.OpenShift3) {
 			continue
 		}
-		if l := (leftover{certificateFile: file, chain: parse(file.path)}); len(l.chain) > 0 {
-			if file.ca != "" {
-				// While a CA is being replaced, the bundle has the old one too.
-				l.authorities = append(parse(file.ca), parse(strings.TrimSuffix(file.ca, ".crt")+"-bundle.crt")...)
-			}
-			found = append(found, l)
+		chain := parse(file.path)
+		if len(chain) == 0 {
+			continue
 		}
+		l := leftover{Path: file.path, Certificate: pki.Describe(chain[0])}
+		if file.ca != "" {
+			// While a CA is being replaced, the bundle has the old one too.
+			authorities := append(parse(file.ca), parse(strings.TrimSuffix(file.ca, ".crt")+"-bundle.crt")...)
+			if len(authorities) > 0 && !pki.SignedBy(chain, authorities) {
+				l.OtherCA = authorities[0].Subject.String()
+			}
+		}
+		found = append(found, l)
 	}
 	return found
 }
 
 func leftoverCertificates(f *Facts) []finding.Finding {
 	var found []finding.Finding
-	for _, l := range f.certificates {
-		leaf := l.chain[0]
-		fix := fmt.Sprintf("If it is from a failed attempt, run the uninstall playbook or remove %s. On a live cluster, have it issued again.", l.path)
-		if l.platform == platform.Kubernetes {
-			fix = strings.Replace(fix, "the uninstall playbook", "`kubeadm reset`", 1)
-		}
-		names := slices.Concat(leaf.DNSNames, quote(leaf.IPAddresses))
-		evidence := []string{fmt.Sprintf("%s: subject %s, issuer %s, names [%s]", l.path, leaf.Subject, leaf.Issuer, strings.Join(names, " "))}
+	for _, l := range f.Certificates {
+		c := l.Certificate
+		evidence := fmt.Sprintf("%s: subject CN=%s, issuer %s, names [%s]", l.Path, c.CommonName, c.Issuer, strings.Join(c.Names(), " "))
+		reissue := finding.Do("On a live cluster, have it issued again")
 		if missing := f.unnamed(l); missing != "" {
-			found = append(found, staleCertificate.New(l.path, fmt.Sprintf("%s was not issued for %s.", l.path, missing), fix, evidence...))
-		} else if !l.chains() {
-			found = append(found, staleCertificate.New(l.path, fmt.Sprintf("%s was not signed by the CA in %s.", l.path, l.ca), fix,
-				append(evidence, fmt.Sprintf("%s: subject %s", l.ca, l.authorities[0].Subject))...))
+			found = append(found, staleCertificate.Found(l.Path, "{file} was not issued for {name}.", l.Path, missing).
+				Showing(evidence).FixedBy(reissue).Or(l.discard()))
+		} else if l.OtherCA != "" {
+			found = append(found, staleCertificate.Found(l.Path, "{file} was not signed by the CA in {ca}.", l.Path, l.file().ca).
+				Showing(evidence, l.file().ca+": subject "+l.OtherCA).FixedBy(reissue).Or(l.discard()))
 		}
-		stamp := func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
-		if f.ended.After(leaf.NotAfter) {
-			found = append(found, outOfDate.New(l.path,
-				fmt.Sprintf("%s expired at %s; this host's clock says %s.", l.path, stamp(leaf.NotAfter), stamp(f.ended)), fix, evidence...))
-		} else if f.ended.Before(leaf.NotBefore) {
-			found = append(found, outOfDate.New(l.path,
-				fmt.Sprintf("%s is not valid until %s; this host's clock says %s.", l.path, stamp(leaf.NotBefore), stamp(f.ended)),
-				"Set the clocks of this host and of the one that issued it by NTP.", evidence...))
+		if c.Expired(f.Ended) {
+			found = append(found, outOfDate.Found(l.Path, "{file} expired at {expiry}; this host's clock says {clock}.", l.Path, c.NotAfter, f.Ended).
+				Showing(evidence).FixedBy(l.renewal()...).Or(l.discard()))
+		} else if c.Early(f.Ended) {
+			found = append(found, outOfDate.Found(l.Path, "{file} is not valid until {start}; this host's clock says {clock}.", l.Path, c.NotBefore, f.Ended).
+				Showing(evidence).FixedBy(finding.Do("Set the clocks of this host and of the one that issued it by NTP")))
 		}
 	}
 	return fold(found)
 }
 
+func (l leftover) discard() finding.Step {
+	if l.file().platform == platform.Kubernetes {
+		return finding.Do("If it is only left from a failed attempt, remove {file} or reset the host with kubeadm", l.Path)
+	}
+	return finding.Do("If it is only left from a failed attempt, remove {file} or run the uninstall playbook", l.Path)
+}
+
+func (l leftover) renewal() []finding.Step {
+	switch {
+	case l.isKubelets():
+		return []finding.Step{finding.Playbook("Give the node a new certificate", "enroll")}
+	case l.file().platform == platform.Kubernetes:
+		return []finding.Step{
+			finding.Do("Renew the control plane's certificates").Run("kubeadm", "certs", "renew", "all"),
+			finding.Do("Restart the control plane's containers, which read their certificates only at start"),
+		}
+	}
+	return []finding.Step{finding.Do("Renew it with openshift-ansible's playbooks/redeploy-certificates.yml")}
+}
+
 // unnamed returns the name or address that the certificate should have and lacks.
 func (f *Facts) unnamed(l leftover) string {
-	leaf := l.chain[0]
-	if strings.Contains(l.path, "kubelet-") {
+	c := l.Certificate
+	if l.isKubelets() {
+		// A master of OpenShift 3 starts its kubelet with the admin's certificate, and keeps that until it rotates.
+		bootstrapsAsAdmin := l.file().platform == platform.OpenShift3 && c.CommonName == "system:admin"
 		// The node authorizer compares the names exactly, case included.
-		if want := "system:node:" + f.node.Name; f.Roles.kubelet() && f.node.Name != "" && leaf.Subject.CommonName != want {
+		if want := pki.NodePrefix + f.node.Name; f.Roles.Kubelet() && f.node.Name != "" && c.CommonName != want && !bootstrapsAsAdmin {
 			return want
 		}
 		return ""
 	}
-	var addresses []netip.Addr
-	for _, ip := range leaf.IPAddresses {
-		if addr, ok := netip.AddrFromSlice(ip); ok && !net.IP.IsLoopback(ip) {
-			addresses = append(addresses, addr.Unmap())
-		}
-	}
-	hasAddress := dnsprobe.Overlap(addresses, f.ownAddresses())
-	if l.byAddress && len(addresses) > 0 {
-		if hasAddress {
+	if addresses := slices.DeleteFunc(slices.Clone(c.IPs), netip.Addr.IsLoopback); l.file().byAddress && len(addresses) > 0 {
+		if dnsprobe.Overlap(addresses, f.ownAddresses()) {
 			return ""
 		}
 		return f.address().String()
 	}
+	covers := (&x509.Certificate{DNSNames: c.DNSNames}).VerifyHostname
 	for _, name := range []string{f.urlName(), f.node.Name, f.hostname(), f.Naming.Override} {
-		if name != "" && (leaf.VerifyHostname(name) == nil || len(leaf.DNSNames) == 0 && strings.EqualFold(leaf.Subject.CommonName, name)) {
+		if name != "" && (covers(name) == nil || slices.Contains(c.Names(), name) || len(c.DNSNames) == 0 && strings.EqualFold(c.CommonName, name)) {
 			return ""
 		}
 	}
 	return f.urlName()
-}
-
-// chains checks signatures alone, so that a date does not pass for a foreign CA.
-func (l leftover) chains() bool {
-	signs := func(parent, child *x509.Certificate) bool {
-		err := child.CheckSignatureFrom(parent)
-		// Go will not check a SHA-1 signature, which old installs may have.
-		return err == nil || errors.As(err, new(x509.InsecureAlgorithmError)) && slices.Equal(child.RawIssuer, parent.RawSubject)
-	}
-	for i, child := range l.chain {
-		if i > 0 && !signs(child, l.chain[i-1]) {
-			break
-		}
-		if slices.ContainsFunc(l.authorities, func(ca *x509.Certificate) bool { return signs(ca, child) }) {
-			return true
-		}
-	}
-	return len(l.authorities) == 0
 }

@@ -10,13 +10,15 @@ import (
 	"nodejoin/internal/dnsprobe"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
+	"nodejoin/internal/platform"
 )
 
 var (
 	onLoopback = finding.Define(finding.Kind{
 		ID: "hosts.loopback", Severity: finding.Error,
 		Meaning: "`/etc/hosts` puts the host's own name on a loopback address, where etcd and the API server do not expect to be dialled. " +
-			"It is only a warning for Debian's usual 127.0.1.1, and on Kubernetes and OpenShift 4, which use IP addresses.",
+			"It is an error on OpenShift 3, except for Debian's usual 127.0.1.1 on a plain node. Kubernetes and OpenShift 4 use IP addresses, " +
+			"so there it is a warning, and Debian's usual line is no fault.",
 	})
 	staleAddress = finding.Define(finding.Kind{
 		ID: "hosts.stale_address", Severity: finding.Error,
@@ -53,88 +55,128 @@ var debianLoopback = netip.AddrFrom4([4]byte{127, 0, 1, 1})
 
 // fileFault judges a name that the hosts file has.
 func (f *Facts) fileFault(l lookup) []finding.Finding {
-	evidence := quote(l.entries)
-	if i := slices.IndexFunc(l.entries, func(e host.HostsEntry) bool { return e.Address.IsLoopback() }); i >= 0 && l.isOurs() {
-		entry := l.entries[i]
-		fix := fmt.Sprintf("Take %s off that line", l.name)
-		if len(l.want) > 0 {
-			fix += fmt.Sprintf(", and unless DNS has it, add `%s %s`", l.want[0], l.name)
-		}
-		return one(errorIf(f.reachedByName() && entry.Address != debianLoopback, onLoopback.New(l.name,
-			fmt.Sprintf("%s resolves to the loopback address %s on its own host (%s).", l.name, entry.Address, entry.Where()), fix+".", evidence...)))
+	evidence := texts(l.Entries)
+	if i := slices.IndexFunc(l.Entries, func(e host.HostsEntry) bool { return e.Address.IsLoopback() }); i >= 0 && l.isOurs() {
+		return f.loopbackFault(l, l.Entries[i])
 	}
 	if wrong := l.wrong(l.fromFile()); len(wrong) > 0 {
 		i := slices.Index(l.fromFile(), wrong[0])
-		return one(errorIf(i == 0, staleAddress.New(l.name,
-			fmt.Sprintf("%s gives %s the address %s, but it is at %s.", l.entries[i].Where(), l.name, wrong[0], l.want[0]),
-			fmt.Sprintf("Change %s to %s on that line, or delete the line if DNS has the name.", wrong[0], l.want[0]), evidence...)))
+		entry := l.Entries[i]
+		return one(staleAddress.Found(l.Name, "{line} gives {name} the address {found}, but it is at {address}.", entry.Where(), l.Name, wrong[0], l.Want[0]).
+			Showing(evidence...).ErrorIf(i == 0).
+			FixedBy(rewrite(finding.Do("Change {found} to {address} on that line", wrong[0], l.Want[0]), entry, l.Want[0], entry.Names)).
+			Or(finding.Do("Delete the line, if DNS has the name")))
 	}
 	if fault := f.systemFault(l); fault != nil {
 		return fault
 	}
 	// An answer through the search list is not DNS's word on this name, and one on loopback is the host's own idea.
 	answer := l.fromDNS()
-	if answer.Status == dnsprobe.Found && answer.Query == l.name && !l.entries[0].Address.IsLoopback() &&
-		!dnsprobe.Overlap(answer.Addresses, slices.Concat(l.fromFile(), l.want)) {
-		return one(differsFromDNS.New(l.name,
-			fmt.Sprintf("%s is %s in %s, but %s in DNS, which pods and other hosts use.",
-				l.name, dnsprobe.List(l.fromFile()), host.HostsPath, dnsprobe.List(answer.Addresses)),
-			"Correct whichever is out of date.", append(evidence, answer.String())...))
+	if answer.Status == dnsprobe.Found && answer.Query == l.Name && !l.Entries[0].Address.IsLoopback() &&
+		!dnsprobe.Overlap(answer.Addresses, slices.Concat(l.fromFile(), l.Want)) {
+		return one(differsFromDNS.Found(l.Name, "{name} is {in_file} in /etc/hosts, but {in_dns} in DNS, which pods and other hosts use.",
+			l.Name, l.fromFile(), answer.Addresses).Showing(append(evidence, answer.String())...).FixedBy(finding.Do("Change whichever is out of date")))
 	}
 	return nil
 }
 
+// loopbackFault judges a line that puts this host's own name on a loopback address.
+func (f *Facts) loopbackFault(l lookup, entry host.HostsEntry) []finding.Finding {
+	asDebianDoes := entry.Address == debianLoopback && !slices.ContainsFunc(entry.Names, isLocalhost)
+	names := canonicalFirst(entry.Names, f.hostname())
+	if asDebianDoes && !f.reachedByName() && names[0] == entry.Names[0] && !f.Machine.DialsNodesByName() {
+		return nil
+	}
+	fatal := f.reachedByName() && !asDebianDoes || f.Platform == platform.OpenShift3 && f.Roles.Has(Master, Etcd)
+	found := onLoopback.Found(l.Name, "{name} resolves to the loopback address {loopback} on its own host ({line}).", l.Name, entry.Address, entry.Where()).
+		Showing(texts(l.Entries)...).ErrorIf(fatal)
+	if len(l.Want) == 0 {
+		return one(found.FixedBy(finding.Do("Take {name} off that line", l.Name)))
+	}
+	var steps []finding.Step
+	for _, e := range l.Entries {
+		kept := slices.DeleteFunc(slices.Clone(e.Names), func(name string) bool { return firstLabel(name) == firstLabel(l.Name) })
+		switch {
+		case !e.Address.IsLoopback():
+		case len(kept) == 0:
+			names := canonicalFirst(e.Names, f.hostname())
+			steps = append(steps, rewrite(finding.Do("Correct {line} to `{text}`", e.Where(), hostsLine(l.Want[0], names)), e, l.Want[0], names))
+		default:
+			steps = append(steps, rewrite(finding.Do("Take {name} off {line}", l.Name, e.Where()), e, e.Address, kept))
+		}
+	}
+	if l.fromDNS().Status != dnsprobe.Found && !slices.ContainsFunc(l.Entries, func(e host.HostsEntry) bool {
+		return !e.Address.IsLoopback() || !slices.ContainsFunc(e.Names, func(name string) bool { return firstLabel(name) != firstLabel(l.Name) })
+	}) {
+		line := hostsLine(l.Want[0], []string{l.Name})
+		steps = append(steps, finding.Do("Add `{text}`, since DNS does not have the name", line).Run("sed", "-i", "$a "+line, host.HostsPath))
+	}
+	return one(found.FixedBy(steps...))
+}
+
+func hostsLine(address netip.Addr, names []string) string {
+	return address.String() + " " + strings.Join(names, " ")
+}
+
+// rewrite gives a step the command that replaces one line of the hosts file. The other lines keep their numbers.
+func rewrite(step finding.Step, entry host.HostsEntry, address netip.Addr, names []string) finding.Step {
+	text := strings.ReplaceAll(hostsLine(address, names), `\`, `\\`)
+	return step.Run("sed", "-i.bak", fmt.Sprintf("%dc %s", entry.Number, text), host.HostsPath)
+}
+
+// canonicalFirst puts first the name that `hostname -f` should print: the hostname, with a domain if the line has one.
+func canonicalFirst(names []string, hostname string) []string {
+	i := slices.IndexFunc(names, func(n string) bool { return firstLabel(n) == hostname && dnsprobe.Canonical(n) != hostname })
+	if i < 0 {
+		i = max(0, slices.IndexFunc(names, func(n string) bool { return dnsprobe.Canonical(n) == hostname }))
+	}
+	return slices.Concat(names[i:i+1], names[:i], names[i+1:])
+}
+
 func aliasFirst(f *Facts) []finding.Finding {
 	name := f.hostname()
-	entries := f.hosts.Lookup(name)
-	if !f.Roles.has(Master, Node, Etcd) || !usable(name) || len(entries) == 0 || entries[0].Address.IsLoopback() {
+	entries := f.hostsLines(name)
+	if !f.Roles.Has(Master, Node, Etcd) || !usable(name) || len(entries) == 0 || entries[0].Address.IsLoopback() {
 		return nil
 	}
 	entry := entries[0]
-	// The right first name is the hostname with a domain, if the line has one.
-	best := name
-	if i := slices.IndexFunc(entry.Names, func(n string) bool { return firstLabel(n) == name && dnsprobe.Canonical(n) != name }); i >= 0 {
-		best = entry.Names[i]
-	}
+	ordered := canonicalFirst(entry.Names, name)
 	first := entry.Names[0]
-	if dnsprobe.Canonical(first) == dnsprobe.Canonical(best) {
+	if dnsprobe.Canonical(first) == dnsprobe.Canonical(ordered[0]) {
 		return nil
 	}
-	ordered := append([]string{best}, slices.DeleteFunc(slices.Clone(entry.Names), func(n string) bool { return n == best })...)
-	return one(errorIf(first != name && f.surprises(), strayAlias.New(name,
-		fmt.Sprintf("%s lists %s before %s, which makes it the canonical name that `hostname -f` prints.", entry.Where(), first, best),
-		fmt.Sprintf("Change the line to `%s %s`. That changes `hostname -f`, not the kernel hostname %s.", entry.Address, strings.Join(ordered, " "), name),
-		entry.String())))
+	change := finding.Do("Change the line to `{text}`, which changes `hostname -f` and not the kernel hostname", hostsLine(entry.Address, ordered))
+	return one(strayAlias.Found(name, "{line} lists {first} before {name}, which makes it the canonical name that `hostname -f` prints.", entry.Where(), first, ordered[0]).
+		Showing(entry.String()).ErrorIf(first != name && f.installerExpectsFQDN()).FixedBy(rewrite(change, entry, entry.Address, ordered)))
 }
 
 func reusedAddress(f *Facts) []finding.Finding {
 	known := map[string]bool{f.hostname(): true, firstLabel(f.hostname()): true, f.fqdn(): true, strings.ToLower(f.InventoryName): true}
-	for _, l := range f.lookups {
-		known[l.name] = true
+	for _, l := range f.Lookups {
+		known[l.Name] = true
 	}
-	for _, ours := range f.hosts.Lookup(f.hostname()) {
-		first := f.hosts.Entries[slices.IndexFunc(f.hosts.Entries, func(e host.HostsEntry) bool { return e.Address == ours.Address })]
+	for _, ours := range f.hostsLines(f.hostname()) {
+		first := f.HostsLines[slices.IndexFunc(f.HostsLines, func(e host.HostsEntry) bool { return e.Address == ours.Address })]
 		if !ours.Address.IsLoopback() && !slices.ContainsFunc(first.Names, func(n string) bool { return known[dnsprobe.Canonical(n)] }) {
-			return one(addressReused.New(f.hostname(),
-				fmt.Sprintf("%s maps back to %s, which is not one of the cluster's names, instead of %s.", ours.Address, first.Names[0], f.hostname()),
-				fmt.Sprintf("Delete %s, or move it below the host's own line.", first.Where()), first.String(), ours.String()))
+			return one(addressReused.Found(f.hostname(), "{address} maps back to {found}, which is not one of the cluster's names, instead of {name}.",
+				ours.Address, first.Names[0], f.hostname()).Showing(first.String(), ours.String()).
+				FixedBy(finding.Do("Delete {line}, or move it below the host's own line", first.Where())))
 		}
 	}
 	return nil
 }
 
 func erasedAtBoot(f *Facts) []finding.Finding {
-	if f.cloudInit.RewritesHosts.Value == "" {
+	if f.CloudInit.RewritesHosts.Value == "" {
 		return nil
 	}
-	template := host.ParseHosts(f.cloudInit.HostsTemplates)
+	template := host.ParseHosts(f.CloudInit.HostsTemplates)
 	var found []finding.Finding
-	for _, l := range f.lookups {
-		if !l.isOurs() && len(l.entries) > 0 && l.fromDNS().Status != dnsprobe.Found && len(template.Lookup(l.name)) == 0 {
-			found = append(found, erased.New(l.name,
-				fmt.Sprintf("%s is only in %s, which cloud-init will overwrite at the next boot.", l.name, host.HostsPath),
-				"Put the name in DNS, or in the hosts template under /etc/cloud/templates.",
-				l.entries[0].String(), f.cloudInit.RewritesHosts.String()))
+	for _, l := range f.Lookups {
+		if !l.isOurs() && len(l.Entries) > 0 && l.fromDNS().Status != dnsprobe.Found && len(template.Lookup(l.Name)) == 0 {
+			found = append(found, erased.Found(l.Name, "{name} is only in /etc/hosts, which cloud-init will overwrite at the next boot.", l.Name).
+				Showing(l.Entries[0].String(), f.CloudInit.RewritesHosts.String()).
+				FixedBy(finding.Do("Put the name in DNS, or in the hosts template under /etc/cloud/templates")))
 		}
 	}
 	return fold(found)
@@ -142,18 +184,17 @@ func erasedAtBoot(f *Facts) []finding.Finding {
 
 func foreignEncodings(f *Facts) []finding.Finding {
 	var found []finding.Finding
-	for _, path := range slices.Sorted(maps.Keys(f.encodings)) {
+	for _, path := range slices.Sorted(maps.Keys(f.Encodings)) {
 		// libc takes a CR in the hosts file for a space.
-		if how := f.encodings[path]; how != "" && (path != host.HostsPath || how != host.CRLF) {
+		if how := f.Encodings[path]; how != "" && (path != host.HostsPath || how != host.CRLF) {
 			var evidence []string
-			if i := slices.IndexFunc(f.lookups, func(l lookup) bool {
-				return l.system.Known && len(l.system.Addresses) == 0 && len(l.addresses()) > 0
+			if i := slices.IndexFunc(f.Lookups, func(l lookup) bool {
+				return l.System.Known && len(l.System.Addresses) == 0 && len(l.addresses()) > 0
 			}); i >= 0 {
-				evidence = append(f.lookups[i].source(), fmt.Sprintf("getent ahosts %s: nothing", f.lookups[i].name))
+				evidence = append(f.Lookups[i].source(), fmt.Sprintf("getent ahosts %s: nothing", f.Lookups[i].Name))
 			}
-			found = append(found, foreignEncoding.New(path,
-				fmt.Sprintf("%s is saved with %s, so the C library may pass over its lines.", path, how),
-				"Save it as plain ASCII with LF line ends.", evidence...))
+			found = append(found, foreignEncoding.Found(path, "{file} is saved with {encoding}, so the C library may pass over its lines.", path, how).
+				Showing(evidence...).FixedBy(finding.Do("Save it as plain ASCII with LF line ends")))
 		}
 	}
 	return found

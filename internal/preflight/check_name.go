@@ -39,7 +39,7 @@ const firstWithIMDSv2 = 18
 
 // nodeName passes on the naming rule's findings, with the weight that they have before an install.
 func nodeName(f *Facts) []finding.Finding {
-	if !f.Roles.kubelet() {
+	if !f.Roles.Kubelet() {
 		return nil
 	}
 	var found []finding.Finding
@@ -51,7 +51,7 @@ func nodeName(f *Facts) []finding.Finding {
 			if f.kubeletMinor() >= firstWithIMDSv2 {
 				continue
 			}
-			fault = errorIf(f.kubeletMinor() != 0, fault)
+			fault = fault.ErrorIf(f.kubeletMinor() != 0)
 		}
 		found = append(found, fault)
 	}
@@ -60,14 +60,14 @@ func nodeName(f *Facts) []finding.Finding {
 
 // namedByHostname is whether the node's name would follow a change of hostname.
 func (f *Facts) namedByHostname() bool {
-	provider := f.Naming.Provider
-	return f.Roles.kubelet() && usable(f.hostname()) && provider != cloud.AWS && provider != cloud.OpenStack &&
-		(f.naming.Override.Value == "" || provider == cloud.VSphere)
+	provider := f.Observed.NamingProvider()
+	return f.Roles.Kubelet() && usable(f.hostname()) && provider != cloud.AWS && provider != cloud.OpenStack &&
+		(f.Observed.Override.Value == "" || provider == cloud.VSphere)
 }
 
-// surprises is whether OpenShift 3's installer, or its operator, would look for another name than the node's.
-func (f *Facts) surprises() bool {
-	asDebianDoes := slices.ContainsFunc(f.hosts.Lookup(f.hostname()), func(e host.HostsEntry) bool { return e.Address == debianLoopback })
+// installerExpectsFQDN is whether OpenShift 3's installer, or its operator, would look for another name than the node's.
+func (f *Facts) installerExpectsFQDN() bool {
+	asDebianDoes := slices.ContainsFunc(f.hostsLines(f.hostname()), func(e host.HostsEntry) bool { return e.Address == debianLoopback })
 	isShortForm := firstLabel(f.fqdn()) == f.hostname() && strings.EqualFold(f.InventoryName, f.hostname())
 	return f.Platform == platform.OpenShift3 && f.namedByHostname() && !asDebianDoes && !isShortForm && !cloud.HasMetadata(f.Naming.Provider)
 }
@@ -78,14 +78,26 @@ func fqdnMismatch(f *Facts) []finding.Finding {
 	if !f.namedByHostname() || !usable(fqdn) || fqdn == name || cloud.HasMetadata(f.Naming.Provider) {
 		return nil
 	}
-	fix := fmt.Sprintf("Run `hostnamectl set-hostname %s` there, or refer to the node as %s everywhere.", finding.ShellWord(fqdn), name)
-	evidence := append([]string{"hostname: " + f.naming.Hostname, "hostname -f: " + f.naming.FQDN}, quote(f.hosts.Lookup(name))...)
-	if len(f.lookups) > 0 && len(f.lookups[0].entries) == 0 && len(f.lookups[0].fromDNS().Aliases) > 0 {
-		fix = fmt.Sprintf("Make %s an address record instead of a CNAME, or run `hostnamectl set-hostname %s` there.", name, finding.ShellWord(fqdn))
-		evidence = append(evidence, f.lookups[0].fromDNS().String())
+	lines := f.hostsLines(name)
+	// Where a loopback line gives `hostname -f` its answer, that line is the fault, if there is one.
+	if len(lines) > 0 && lines[0].Address.IsLoopback() && (firstLabel(fqdn) != name || !f.reachedByName()) {
+		return nil
 	}
-	return one(errorIf(f.surprises(), fqdnDiffers.New(name,
-		fmt.Sprintf("The kubelet will register as %q, its kernel hostname, but `hostname -f` says %q.", f.node.Name, fqdn), fix, evidence...)))
+	found := fqdnDiffers.Found(name, "The kubelet will register as {name:q}, its kernel hostname, but `hostname -f` says {fqdn:q}.", f.node.Name, fqdn).
+		Showing("hostname: "+f.Observed.Hostname, "hostname -f: "+f.Observed.FQDN).Showing(texts(lines)...).ErrorIf(f.installerExpectsFQDN())
+	rename, keep := setHostname(finding.Do("Rename the host"), fqdn), finding.Do("Refer to the node as {name} everywhere", name)
+	switch {
+	case len(f.Lookups) > 0 && len(f.Lookups[0].Entries) == 0 && len(f.Lookups[0].fromDNS().Aliases) > 0:
+		return one(found.Showing(f.Lookups[0].fromDNS().String()).FixedBy(finding.Do("Make {name} an address record instead of a CNAME", name)))
+	case f.Machine.Joined:
+		// Under a new name, a node that has joined would lose its certificate and its Node.
+		return one(found.FixedBy(keep))
+	}
+	return one(found.FixedBy(rename).Or(keep))
+}
+
+func setHostname(step finding.Step, name string) finding.Step {
+	return step.Run("hostnamectl", "set-hostname", name)
 }
 
 func renamedAtBoot(f *Facts) []finding.Finding {
@@ -94,21 +106,21 @@ func renamedAtBoot(f *Facts) []finding.Finding {
 	}
 	var found []finding.Finding
 	name := f.hostname()
-	if static := dnsprobe.Canonical(f.static.Text); static != name {
-		summary := fmt.Sprintf("The hostname %q will be %q after a reboot.", name, static)
-		evidence := []string{"hostname: " + f.naming.Hostname, f.static.String()}
+	if static := dnsprobe.Canonical(f.StaticHostname.Text); static != name {
+		summary := finding.Say("The hostname {name:q} will be {static:q} after a reboot.", name, static)
+		evidence := []string{"hostname: " + f.Observed.Hostname, f.StaticHostname.String()}
 		if static == "" || isLocalhost(static) {
-			summary = fmt.Sprintf("The hostname %q is only transient, so DHCP or a DNS outage can change it.", name)
+			summary = finding.Say("The hostname {name:q} is only transient, so DHCP or a DNS outage can change it.", name)
 			evidence = append(evidence, host.HostnamePath+" names no host")
 		}
+		fault := transient.Found(name, "{summary}", summary).Showing(evidence...).
+			FixedBy(setHostname(finding.Do("If that is the name that the node should have, make it last"), name))
 		if f.InventoryName != "" && !isAddress(f.InventoryName) && firstLabel(strings.ToLower(f.InventoryName)) != firstLabel(name) {
-			summary += fmt.Sprintf(" The inventory calls the host %q.", f.InventoryName)
+			fault = fault.Adding("The inventory calls the host {inventory_name:q}.", f.InventoryName)
 		}
-		found = append(found, transient.New(name, summary,
-			fmt.Sprintf("Run `hostnamectl set-hostname %s` there, or the same with the name that the node should have.", finding.ShellWord(name)),
-			evidence...))
+		found = append(found, fault)
 	}
-	c := f.cloudInit
+	c := f.CloudInit
 	if theirs := dnsprobe.Canonical(c.Hostname.Value); c.SetsHostname && theirs != name && firstLabel(theirs) != name {
 		evidence := []string{"/etc/cloud/cloud.cfg does not set preserve_hostname"}
 		if c.Preserve.File != "" {
@@ -117,9 +129,8 @@ func renamedAtBoot(f *Facts) []finding.Finding {
 		if theirs != "" {
 			evidence = append(evidence, c.Hostname.String())
 		}
-		found = append(found, cloudInitRenames.New(name,
-			fmt.Sprintf("cloud-init may rename %s at the next boot, as preserve_hostname is not true.", name),
-			"Put `preserve_hostname: true` in /etc/cloud/cloud.cfg.d/99-hostname.cfg.", evidence...))
+		found = append(found, cloudInitRenames.Found(name, "cloud-init may rename {name} at the next boot, as preserve_hostname is not true.", name).
+			Showing(evidence...).FixedBy(finding.Do("Put `preserve_hostname: true` in /etc/cloud/cloud.cfg.d/99-hostname.cfg")))
 	}
 	return found
 }
@@ -147,8 +158,8 @@ func (f *Facts) readClusterID(m host.Machine) host.Setting {
 }
 
 func noClusterID(f *Facts) []finding.Finding {
-	instance := f.naming.Instance
-	if f.Naming.Provider != cloud.AWS || f.naming.MetadataFailure.Failed() || f.clusterID.Value != "" {
+	instance := f.Observed.Instance
+	if f.Naming.Provider != cloud.AWS || f.Observed.NamingProvider() != cloud.AWS || f.Observed.MetadataFailure.Failed() || f.ClusterID.Value != "" {
 		return nil
 	}
 	keys := instance.TagKeys
@@ -158,11 +169,11 @@ func noClusterID(f *Facts) []finding.Finding {
 		}
 	}
 	file := f.awsConfigs()[0]
-	fix := fmt.Sprintf("Tag every instance with kubernetes.io/cluster/<id>=owned, or set KubernetesClusterID under [Global] in %s.", file)
+	fix := finding.Do("Tag every instance with kubernetes.io/cluster/<id>=owned, or set KubernetesClusterID under [Global] in {file}", file)
 	if instance.APIFailure.Failed() {
-		return one(clusterIDMissing.New("", "The aws provider needs a cluster id, and the instance's tags could not be read to look for one.",
-			fix, file+" sets none", instance.APIFailure.Text).As(finding.Unknown))
+		return one(clusterIDMissing.Found("", "The aws provider needs a cluster id, and the instance's tags could not be read to look for one.").
+			Showing(file+" sets none", instance.APIFailure.Text).FixedBy(fix).As(finding.Unknown))
 	}
-	return one(clusterIDMissing.New("", "The instance has no cluster id, so the aws provider will stop the kubelet at start.",
-		fix, fmt.Sprintf("tags of %s: [%s]", instance.ID, finding.List(keys)), file+" sets none"))
+	return one(clusterIDMissing.Found("", "The instance has no cluster id, so the aws provider will stop the kubelet at start.").
+		Showing(fmt.Sprintf("tags of %s: [%s]", instance.ID, finding.List(keys)), file+" sets none").FixedBy(fix))
 }

@@ -2,22 +2,18 @@ package preflight
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 
-	"nodejoin/internal/dnsprobe"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/netpath"
 	"nodejoin/internal/platform"
 )
 
-var (
-	sharedWithLB = finding.Define(finding.Kind{
-		ID: "port.shared_with_lb", Severity: finding.Error,
-		Meaning: "A host of an OpenShift 3 inventory is both a master and the load balancer, so HAProxy and the API server would want the same port.",
-	})
-)
+var sharedWithLB = finding.Define(finding.Kind{
+	ID: "port.shared_with_lb", Severity: finding.Error,
+	Meaning: "A host of an OpenShift 3 inventory is both a master and the load balancer, so HAProxy and the API server would want the same port.",
+})
 
 func (f *Facts) apiPort() int {
 	if f.Platform == platform.OpenShift3 {
@@ -33,17 +29,17 @@ func (f *Facts) ports() []netpath.Port {
 	add := func(wanted bool, service string, port int) {
 		if p := (netpath.Port{Port: port, Service: service}); wanted {
 			if f.Platform == platform.OpenShift3 {
-				p.Firewall = f.firewall
+				p.Firewall = f.Firewall
 			}
 			ports = append(ports, p)
 		}
 	}
 	kubelet, _ := strconv.Atoi(f.flag("port"))
-	add(f.Roles.has(Master), netpath.API, f.apiPort())
-	add(f.Roles.has(LoadBalancer) && !f.Roles.has(Master), netpath.LoadBalancer, f.lbPort())
-	add(f.Roles.has(Etcd), netpath.Etcd, cmp.Or(f.EtcdPort, 2379))
-	add(f.Roles.has(Etcd), netpath.EtcdPeer, cmp.Or(f.EtcdPeerPort, 2380))
-	add(f.Roles.kubelet(), netpath.Kubelet, cmp.Or(kubelet, 10250))
+	add(f.Roles.Has(Master), netpath.API, f.apiPort())
+	add(f.Roles.Has(LoadBalancer) && !f.Roles.Has(Master), netpath.LoadBalancer, f.lbPort())
+	add(f.Roles.Has(Etcd), netpath.Etcd, cmp.Or(f.EtcdPort, 2379))
+	add(f.Roles.Has(Etcd), netpath.EtcdPeer, cmp.Or(f.EtcdPeerPort, 2380))
+	add(f.Roles.Kubelet(), netpath.Kubelet, cmp.Or(kubelet, 10250))
 	return ports
 }
 
@@ -51,14 +47,9 @@ func (f *Facts) ports() []netpath.Port {
 func (f *Facts) outsideAPI() []netpath.Target {
 	const enough = 3
 	addresses := []string{}
-	if isAddress(f.APIName) {
-		addresses = append(addresses, f.APIName)
-	}
-	if i := slices.IndexFunc(f.lookups, func(l lookup) bool { return l.name == dnsprobe.Canonical(f.APIName) }); i >= 0 {
-		for _, addr := range f.lookups[i].addresses() {
-			if hasFamily(f.naming.Network.Addresses, addr) && !addr.IsLoopback() {
-				addresses = append(addresses, addr.String())
-			}
+	for _, addr := range f.apiAddresses() {
+		if hasFamily(f.Observed.Network.Addresses, addr) && !addr.IsLoopback() {
+			addresses = append(addresses, addr.String())
 		}
 	}
 	service := netpath.OutsideLB
@@ -66,9 +57,9 @@ func (f *Facts) outsideAPI() []netpath.Target {
 		// Its nodes are only ever added to a cluster that is up.
 		service = netpath.API
 	}
-	inside := quote(f.ownAddresses())
+	inside := texts(f.ownAddresses())
 	for _, p := range f.Peers {
-		inside = append(inside, quote(p.Addresses)...)
+		inside = append(inside, texts(p.Addresses)...)
 	}
 	targets := []netpath.Target{}
 	for _, address := range addresses {
@@ -82,12 +73,11 @@ func (f *Facts) outsideAPI() []netpath.Target {
 func heldPorts(f *Facts) []finding.Finding {
 	var found []finding.Finding
 	for _, p := range f.ports() {
-		found = append(found, netpath.Held(p, f.sockets)...)
+		found = append(found, netpath.Held(p, f.Sockets)...)
 	}
-	if f.Platform == platform.OpenShift3 && f.Roles.has(Master) && f.Roles.has(LoadBalancer) && f.lbPort() == f.apiPort() {
-		found = append(found, sharedWithLB.New(strconv.Itoa(f.apiPort()),
-			fmt.Sprintf("This host is both a master and the load balancer, and both would listen on port %d.", f.apiPort()),
-			"Take it out of the lb group, and put the load balancer on a host of its own."))
+	if f.Platform == platform.OpenShift3 && f.Roles.Has(Master) && f.Roles.Has(LoadBalancer) && f.lbPort() == f.apiPort() {
+		found = append(found, sharedWithLB.Found(strconv.Itoa(f.apiPort()), "This host is both a master and the load balancer, and both would listen on port {port}.", f.apiPort()).
+			FixedBy(finding.Do("Take it out of the lb group, and put the load balancer on a host of its own")))
 	}
 	return found
 }

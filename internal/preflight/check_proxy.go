@@ -23,12 +23,12 @@ var uncovered = finding.Define(finding.Kind{
 
 // Proxy says whether HTTPS goes through a proxy. The proxy's URL is not kept, as it may hold a password.
 type Proxy struct {
-	Set     bool
-	NoProxy string
+	Set     bool   `json:"set"`
+	NoProxy string `json:"no_proxy,omitempty"`
 	// Generated means that the installer adds the cluster's hosts to NoProxy.
-	Generated bool
+	Generated bool `json:"generated,omitempty"`
 	// Source says in a few words where the settings are.
-	Source string
+	Source string `json:"source"`
 }
 
 // ProxyFrom reads the variables as Go programs do, and so as Kubernetes does.
@@ -47,7 +47,7 @@ func proxyFromFile(m host.Machine) Proxy {
 }
 
 func uncoveredByNoProxy(f *Facts) []finding.Finding {
-	if !f.Proxy.Set || !f.Roles.kubelet() || f.Proxy.Generated && !f.reachedByName() {
+	if !f.Proxy.Set || !f.Roles.Kubelet() || f.Proxy.Generated && !f.reachedByName() {
 		return nil
 	}
 	proxyFor := (&httpproxy.Config{HTTPSProxy: "http://proxy.invalid", NoProxy: f.Proxy.NoProxy}).ProxyFunc()
@@ -76,10 +76,10 @@ func uncoveredByNoProxy(f *Facts) []finding.Finding {
 	}
 	for i, h := range hosts {
 		// A plain node dials only the masters, and itself.
-		if len(h.Listen) == 0 || !h.Address.IsValid() || i > 0 && !f.Roles.has(Master) && !h.Roles.has(Master) {
+		if len(h.Listen) == 0 || !h.Address.IsValid() || i > 0 && !f.Roles.Has(Master) && !h.Roles.Has(Master) {
 			continue
 		}
-		vital := h.Roles.has(Master, Etcd)
+		vital := h.Roles.Has(Master, Etcd)
 		check(h.Name, h.Listen[0].Port, vital)
 		if vital && f.reachedByName() {
 			check(h.URLName, h.Listen[0].Port, vital)
@@ -89,20 +89,22 @@ func uncoveredByNoProxy(f *Facts) []finding.Finding {
 	if len(missing) == 0 {
 		return nil
 	}
-	const shown = 20
-	fix := fmt.Sprintf("Add %s to no_proxy in %s.", strings.Join(missing, ","), f.Proxy.Source)
+	const shown = 12
+	fix := finding.Do("Add {missing} to no_proxy in {source}", strings.Join(missing, ","), f.Proxy.Source)
 	if len(missing) > shown {
-		fix = fmt.Sprintf("Add the hosts' domain and their network, in CIDR form, to no_proxy in %s.", f.Proxy.Source)
+		fix = finding.Do("Add the hosts' domain and their network, in CIDR form, to no_proxy in {source}", f.Proxy.Source)
 	}
-	return one(errorIf(fatal, uncovered.New("",
-		fmt.Sprintf("Requests to %s would go through the HTTPS proxy, as no_proxy does not cover them.", finding.List(missing)),
-		fix, fmt.Sprintf("%s sets an HTTPS proxy, and no_proxy=%s", f.Proxy.Source, withoutUserInfo(f.Proxy.NoProxy)))))
+	return one(uncovered.Found("", "Requests to {missing} would go through the HTTPS proxy, as no_proxy does not cover them.", missing).
+		Showing(fmt.Sprintf("%s sets an HTTPS proxy, and no_proxy=%s", f.Proxy.Source, f.Proxy.NoProxy)).ErrorIf(fatal).FixedBy(fix))
 }
 
 // withoutUserInfo guards against a proxy's URL that was pasted into no_proxy.
 func withoutUserInfo(list string) string {
-	if at := strings.LastIndexByte(list, '@'); at >= 0 {
-		return "..." + list[at:]
+	items := strings.Split(list, ",")
+	for i, item := range items {
+		if at := strings.LastIndexByte(item, '@'); at >= 0 {
+			items[i] = "..." + item[at:]
+		}
 	}
-	return list
+	return strings.Join(items, ",")
 }

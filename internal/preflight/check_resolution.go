@@ -15,8 +15,8 @@ var (
 	noRecord = finding.Define(finding.Kind{
 		ID: "dns.no_record", Severity: finding.Error,
 		Meaning: "Neither DNS nor `/etc/hosts` has a name that this host needs: its own, the API's or, on a master, a node's. " +
-			"It is a warning for public names and the apps wildcard. On Kubernetes and OpenShift 4 it is also one for the host's own " +
-			"name, and for nodes' names where the master's own has no record either.",
+			"It is an error only where something will dial that name: on OpenShift 3, or on a master whose API server dials kubelets by " +
+			"their host names. It is a warning for public names and the apps wildcard.",
 	})
 	metadataUnresolved = finding.Define(finding.Kind{
 		ID: "cloud.hostname_unresolved", Severity: finding.Error,
@@ -52,10 +52,10 @@ var (
 // so that a report can tell what is the same on many hosts.
 func resolution(f *Facts) []finding.Finding {
 	var ours, others []finding.Finding
-	for _, l := range f.lookups {
+	for _, l := range f.Lookups {
 		faults := f.lookupFault(l)
 		for i := range faults {
-			if l.purpose == public && faults[i].Severity == finding.Error {
+			if l.Purpose == public && faults[i].Severity == finding.Error {
 				faults[i].Severity = finding.Warning
 			}
 		}
@@ -71,12 +71,12 @@ func resolution(f *Facts) []finding.Finding {
 // wrong returns the addresses that the name should not have. One of a family in which none is wanted
 // is no fault beside a right one.
 func (l lookup) wrong(got []netip.Addr) []netip.Addr {
-	if len(l.want) == 0 {
+	if len(l.Want) == 0 {
 		return nil
 	}
-	anyRight := dnsprobe.Overlap(got, l.want)
+	anyRight := dnsprobe.Overlap(got, l.Want)
 	return slices.DeleteFunc(slices.Clone(got), func(addr netip.Addr) bool {
-		return slices.Contains(l.want, addr) || anyRight && (addr.IsLinkLocalUnicast() || !hasFamily(l.want, addr))
+		return slices.Contains(l.Want, addr) || anyRight && (addr.IsLinkLocalUnicast() || !hasFamily(l.Want, addr))
 	})
 }
 
@@ -85,7 +85,7 @@ func hasFamily(addresses []netip.Addr, of netip.Addr) bool {
 }
 
 func (f *Facts) lookupFault(l lookup) []finding.Finding {
-	if len(l.entries) > 0 {
+	if len(l.Entries) > 0 {
 		return f.fileFault(l)
 	}
 	if fault := disagreement(l); fault != nil {
@@ -100,15 +100,13 @@ func (f *Facts) lookupFault(l lookup) []finding.Finding {
 		return l.isOurs() && addr.IsLoopback() && answer.Server.Addr().IsLoopback()
 	})
 	if len(wrong) > 0 {
-		return one(wrongAddress.New(l.name,
-			fmt.Sprintf("%s resolves to %s, but it is at %s.", l.name, dnsprobe.List(wrong), l.want[0]),
-			fmt.Sprintf("Make `%s` the name's only record of that type.", record(l.name, l.want)), answer.String()))
+		return one(wrongAddress.Found(l.Name, "{name} resolves to {found}, but it is at {address}.", l.Name, wrong, l.Want[0]).
+			Showing(answer.String()).FixedBy(finding.Do("Make `{record}` the name's only record of that type", record(l.Name, l.Want))))
 	}
-	if ours := f.naming.Network.Addresses; !slices.ContainsFunc(answer.Addresses, func(addr netip.Addr) bool { return hasFamily(ours, addr) }) {
-		return one(wrongFamily.New(l.name,
-			fmt.Sprintf("%s resolves only to %s, and this host has no address of that family.", l.name, dnsprobe.List(answer.Addresses)),
-			"Give the name an address of this host's family, or the host one of the name's.",
-			answer.String(), "this host: "+dnsprobe.List(ours)).As(finding.Error))
+	if ours := f.Observed.Network.Addresses; !slices.ContainsFunc(answer.Addresses, func(addr netip.Addr) bool { return hasFamily(ours, addr) }) {
+		return one(wrongFamily.Found(l.Name, "{name} resolves only to {found}, and this host has no address of that family.", l.Name, answer.Addresses).
+			Showing(answer.String(), "this host: "+dnsprobe.List(ours)).As(finding.Error).
+			FixedBy(finding.Do("Give the name an address of this host's family, or the host one of the name's")))
 	}
 	return f.systemFault(l)
 }
@@ -125,7 +123,7 @@ func record(name string, want []netip.Addr) string {
 
 func disagreement(l lookup) []finding.Finding {
 	var right, other []dnsprobe.Answer
-	for _, answer := range l.answers {
+	for _, answer := range l.Answers {
 		if answer.Status == dnsprobe.Found && len(l.wrong(answer.Addresses)) == 0 {
 			right = append(right, answer)
 		} else if answer.Status.Definite() {
@@ -138,89 +136,93 @@ func disagreement(l lookup) []finding.Finding {
 	fatal := len(other) > 0
 	// A name behind a CNAME is often a cloud's load balancer, whose addresses differ from one answer to the next.
 	if i := slices.IndexFunc(right, func(a dnsprobe.Answer) bool { return !dnsprobe.Overlap(a.Addresses, right[0].Addresses) }); i >= 0 &&
-		len(l.want) == 0 && len(right[0].Aliases) == 0 {
+		len(l.Want) == 0 && len(right[0].Aliases) == 0 {
 		other = append(other, right[i])
 	}
 	if len(other) == 0 {
 		return nil
 	}
 	good, bad := dnsprobe.ServerName(right[0].Server), dnsprobe.ServerName(other[0].Server)
-	return one(errorIf(fatal, serversDisagree.New(l.name,
-		fmt.Sprintf("The name servers %s and %s give different answers for %s.", good, bad, l.name),
-		fmt.Sprintf("Give %s the same records as %s, or take it out of %s.", bad, good, resolvPath), quote(l.answers)...)))
+	return one(serversDisagree.Found(l.Name, "The name servers {right} and {wrong} give different answers for {name}.", good, bad, l.Name).
+		Showing(texts(l.Answers)...).ErrorIf(fatal).FixedBy(finding.Do("Give {wrong} the same records as {right}, or take it out of /etc/resolv.conf", bad, good)))
 }
 
 // systemFault compares libc's answer with a right one from the hosts file or DNS.
 func (f *Facts) systemFault(l lookup) []finding.Finding {
-	got := l.system.Addresses
-	usableHere := slices.ContainsFunc(l.addresses(), func(addr netip.Addr) bool { return hasFamily(f.naming.Network.Addresses, addr) })
-	if !l.system.Known || !usableHere || len(got) > 0 && (len(l.want) == 0 || dnsprobe.Overlap(got, l.want) || dnsprobe.Overlap(got, l.addresses())) {
+	got := l.System.Addresses
+	usableHere := slices.ContainsFunc(l.addresses(), func(addr netip.Addr) bool { return hasFamily(f.Observed.Network.Addresses, addr) })
+	if !l.System.Known || !usableHere || len(got) > 0 && (len(l.Want) == 0 || dnsprobe.Overlap(got, l.Want) || dnsprobe.Overlap(got, l.addresses())) {
 		return nil
 	}
 	said, source, file := "nothing", l.fromDNS().String(), resolvPath
 	if len(got) > 0 {
 		said = dnsprobe.List(got)
 	}
-	if len(l.entries) > 0 {
-		source, file = l.entries[0].String(), host.HostsPath
+	if len(l.Entries) > 0 {
+		source, file = l.Entries[0].String(), host.HostsPath
 	}
-	fix := "Put `files dns` first on the hosts line of /etc/nsswitch.conf, or repair the source before them (systemd-resolved, nscd, sssd)."
-	if how := f.encodings[file]; how != "" && len(got) == 0 {
-		if how == host.CRLF && file == resolvPath {
-			// The cluster's Go programs do read such a file, so foreignEncodings warns of it instead.
-			return nil
-		}
-		fix = fmt.Sprintf("Save %s as plain ASCII with LF line ends: it has %s.", file, how)
+	fix := finding.Do("Put `files dns` first on the hosts line of /etc/nsswitch.conf, or repair the source before them (systemd-resolved, nscd, sssd)")
+	if how := f.Encodings[file]; how != "" && len(got) == 0 {
+		fix = finding.Do("Save {file} as plain ASCII with LF line ends: it has {encoding}", file, how)
 	}
-	return one(systemDiffers.New(l.name,
-		fmt.Sprintf("The system's resolver gives %s for %s, though it should give %s.", said, l.name, dnsprobe.List(l.addresses())),
-		fix, fmt.Sprintf("getent ahosts %s: %s", l.name, said), source, f.nss.String()))
+	return one(systemDiffers.Found(l.Name, "The system's resolver gives {found} for {name}, though it should give {addresses}.", said, l.Name, l.addresses()).
+		Showing(fmt.Sprintf("getent ahosts %s: %s", l.Name, said), source, f.NSS.String()).FixedBy(fix))
 }
 
-// reliesOnNames is false for a cluster that goes by IP alone, as one of kubespray's may: even this host's name leads nowhere.
-func (f *Facts) reliesOnNames() bool {
-	return f.reachedByName() || slices.ContainsFunc(f.lookups, func(l lookup) bool { return l.purpose == own && len(f.local(l.addresses())) > 0 })
+// dialsPeersByName reports whether this host will dial other hosts by their names.
+func (f *Facts) dialsPeersByName() bool {
+	if f.reachedByName() || f.Machine.APIServer != nil || f.Machine.Kubeadm != "" || f.Installer != "" {
+		return f.reachedByName() || f.Machine.DialsNodesByName()
+	}
+	// With nothing else to go by, a real record for the master's own name is the sign of a cluster that relies on names.
+	// A resolver on loopback, such as systemd-resolved, makes that record up.
+	return slices.ContainsFunc(f.Lookups, func(l lookup) bool {
+		return l.Purpose == own && len(f.local(l.addresses())) > 0 && (len(l.Entries) > 0 || !l.fromDNS().Server.Addr().IsLoopback())
+	})
+}
+
+// mayBeMadeUp allows for myhostname and systemd-resolved, which make up an answer for the host's own name.
+// Any other source, such as LDAP, is real.
+func (f *Facts) mayBeMadeUp(l lookup) bool {
+	return l.isOurs() && (strings.Contains(f.NSS.Text, "myhostname") || strings.Contains(f.NSS.Text, "resolve"))
 }
 
 // unresolved judges a name that neither the hosts file nor DNS gave an address.
 func (f *Facts) unresolved(l lookup) []finding.Finding {
-	// myhostname and systemd-resolved make up an answer for the host's own name. Any other source, such as LDAP, is real.
-	madeUp := l.isOurs() && (strings.Contains(f.nss.Text, "myhostname") || strings.Contains(f.nss.Text, "resolve"))
-	if got := l.system.Addresses; len(got) > 0 && !madeUp && len(l.wrong(got)) == 0 {
+	if got := l.System.Addresses; len(got) > 0 && !f.mayBeMadeUp(l) && len(l.wrong(got)) == 0 {
 		return nil
 	}
-	answer, evidence := l.fromDNS(), quote(l.answers)
+	answer, evidence := l.fromDNS(), texts(l.Answers)
 	server := dnsprobe.ServerName(answer.Server)
-	asked := slices.ContainsFunc(f.Names, func(n dnsprobe.Name) bool { return dnsprobe.Canonical(n.Name) == l.name }) ||
-		dnsprobe.Canonical(f.APIName) == l.name
-	fatal := asked || l.purpose == peer && f.reliesOnNames() || l.isOurs() && f.reachedByName() && len(l.system.Addresses) == 0
+	asked := slices.ContainsFunc(f.Names, func(n dnsprobe.Name) bool { return dnsprobe.Canonical(n.Name) == l.Name }) ||
+		dnsprobe.Canonical(f.APIName) == l.Name
+	fatal := asked || l.Purpose == peer && f.dialsPeersByName() || l.isOurs() && f.reachedByName() && len(l.System.Addresses) == 0
 	switch {
 	case answer.Status == dnsprobe.Unfinished:
-		return one(lookupFailed.New(l.name, fmt.Sprintf("There was no time left to look up %s.", l.name),
-			"Find out why the name servers are slow.", evidence...).As(finding.Unknown))
+		return one(lookupFailed.Found(l.Name, "There was no time left to look up {name}.", l.Name).
+			Showing(evidence...).As(finding.Unknown).FixedBy(finding.Do("Find out why the name servers are slow")))
 	case answer.Status == dnsprobe.Truncated:
-		return one(truncated.New(l.name, fmt.Sprintf("The answer for %s is too long for UDP, and %s does not answer over TCP.", l.name, server),
-			fmt.Sprintf("Open TCP port 53 to %s.", server), evidence...))
+		return one(truncated.Found(l.Name, "The answer for {name} is too long for UDP, and {server} does not answer over TCP.", l.Name, server).
+			Showing(evidence...).FixedBy(finding.Do("Open TCP port 53 to {server}", server)))
 	case !answer.Status.Absent():
-		return one(errorIf(fatal, lookupFailed.New(l.name,
-			fmt.Sprintf("No name server says whether %s exists (%s: %s).", l.name, server, answer.Status),
-			fmt.Sprintf("Check that %s serves this host, and can reach the servers that it forwards to.", server), evidence...)))
+		return one(lookupFailed.Found(l.Name, "No name server says whether {name} exists ({server}: {status}).", l.Name, server, answer.Status).
+			Showing(evidence...).ErrorIf(fatal).FixedBy(finding.Do("Check that {server} serves this host, and can reach the servers that it forwards to", server)))
 	}
-	if dotted := f.hosts.Lookup(l.name + "."); len(dotted) > 0 {
+	if dotted := f.hostsLines(l.Name + "."); len(dotted) > 0 {
 		evidence = append(evidence, dotted[0].String()+" (libc does not match a name with a trailing dot)")
 	} else {
 		evidence = append(evidence, host.HostsPath+" has no line for it")
 	}
-	fix := fmt.Sprintf("Add the DNS record `%s`.", record(l.name, l.want))
+	add := finding.Do("Add the DNS record `{record}`", record(l.Name, l.Want))
+	found := noRecord.Found(l.Name, "This host cannot resolve {name}.", l.Name).Showing(evidence...).ErrorIf(fatal).FixedBy(add)
 	switch {
-	case l.purpose == metadata:
-		return one(errorIf(f.reachedByName() && f.Roles.has(Master, Etcd), metadataUnresolved.New(l.name,
-			fmt.Sprintf("The metadata's hostname %s does not resolve, and OpenShift 3 uses that name for etcd and the API.", l.name),
-			fix+" Or go back to the provider's own DHCP domain.", evidence...)))
-	case l.purpose == peer && f.Roles.has(Master):
-		fix += " If you add it to /etc/hosts instead, do so on every master, then restart dnsmasq and the control-plane pods."
-	case len(l.system.Addresses) > 0:
-		evidence = append(evidence, fmt.Sprintf("getent ahosts %s: %s, which holds on this host alone", l.name, dnsprobe.List(l.system.Addresses)))
+	case l.Purpose == metadata:
+		return one(metadataUnresolved.Found(l.Name, "The metadata's hostname {name} does not resolve, and OpenShift 3 uses that name for etcd and the API.", l.Name).
+			Showing(evidence...).ErrorIf(f.reachedByName() && f.Roles.Has(Master, Etcd)).FixedBy(add).Or(finding.Do("Go back to the provider's own DHCP domain")))
+	case l.Purpose == peer && f.Roles.Has(Master):
+		return one(found.Or(finding.Do("Add it to /etc/hosts on every master, then restart dnsmasq and the control-plane pods")))
+	case len(l.System.Addresses) > 0:
+		return one(found.Showing(fmt.Sprintf("getent ahosts %s: %s, which holds on this host alone", l.Name, dnsprobe.List(l.System.Addresses))))
 	}
-	return one(errorIf(fatal, noRecord.New(l.name, fmt.Sprintf("This host cannot resolve %s.", l.name), fix, evidence...)))
+	return one(found)
 }

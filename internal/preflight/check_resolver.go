@@ -19,6 +19,11 @@ var (
 			"answers, and when none is needed and none keeps a lookup waiting.",
 		Explains: []string{"dns.lookup_failed", "dns.stub_resolver"},
 	})
+	foreignLocalhost = finding.Define(finding.Kind{
+		ID: "dns.localhost_record", Severity: finding.Warning,
+		Meaning: "DNS answers for `localhost` under one of the search domains, with an address that is not loopback. A program in a " +
+			"container that asks DNS before the hosts file, as some builds of etcd do, then tries to bind or dial that address.",
+	})
 	forwardingLoop = finding.Define(finding.Kind{
 		ID: "dns.loop", Severity: finding.Error,
 		Meaning: "The host's dnsmasq is set to forward to the host itself. It is a warning if it has another upstream server too. " +
@@ -45,78 +50,98 @@ var (
 func deadServers(f *Facts) []finding.Finding {
 	var dead []dnsprobe.Answer
 	var names []string
-	for i, greeting := range f.servers {
-		spoke := slices.ContainsFunc(f.lookups, func(l lookup) bool {
-			return !l.answers[i].Status.Silent() && l.answers[i].Status != dnsprobe.Unfinished
+	for i, answer := range f.NameServers {
+		spoke := slices.ContainsFunc(f.Lookups, func(l lookup) bool {
+			return i < len(l.Answers) && !l.Answers[i].Status.Silent() && l.Answers[i].Status != dnsprobe.Unfinished
 		})
-		if greeting.Status.Silent() && !spoke {
-			dead, names = append(dead, greeting), append(names, dnsprobe.ServerName(greeting.Server))
+		if answer.Status.Silent() && !spoke {
+			dead, names = append(dead, answer), append(names, dnsprobe.ServerName(answer.Server))
 		}
 	}
 	if len(dead) == 0 {
 		return nil
 	}
-	fix := fmt.Sprintf("Check that UDP and TCP port 53 of %s can be reached from here, or list other servers in %s.", finding.List(names), resolvPath)
-	if len(dead) < len(f.servers) {
-		return one(serverDown.New(names[0], fmt.Sprintf("The name server %s does not answer (%s).", finding.List(names), dead[0].Status),
-			fix, quote(dead)...).As(finding.Warning))
+	fix := finding.Do("Check that UDP and TCP port 53 of {servers} can be reached from here, or list other servers in /etc/resolv.conf", names)
+	if len(dead) < len(f.NameServers) {
+		return one(serverDown.Found(names[0], "The name server {servers} does not answer ({status}).", names, dead[0].Status).
+			Showing(texts(dead)...).As(finding.Warning).FixedBy(fix))
 	}
 	stalls := slices.ContainsFunc(dead, func(a dnsprobe.Answer) bool { return a.Status != dnsprobe.NoServer })
-	needed := slices.ContainsFunc(f.lookups, func(l lookup) bool { return l.purpose != public && len(l.entries)+len(l.system.Addresses) == 0 })
-	return one(errorIf(stalls || needed, serverDown.New("",
-		fmt.Sprintf("None of this host's name servers answers (%s: %s).", names[0], dead[0].Status), fix, quote(dead)...)))
+	needed := slices.ContainsFunc(f.Lookups, func(l lookup) bool { return l.Purpose != public && len(l.Entries)+len(l.System.Addresses) == 0 })
+	return one(serverDown.Found("", "None of this host's name servers answers ({server}: {status}).", names[0], dead[0].Status).
+		Showing(texts(dead)...).ErrorIf(stalls || needed).FixedBy(fix))
+}
+
+// localhostInDNS leaves a domain whose wildcard captures the cluster's names to that finding.
+func localhostInDNS(f *Facts) []finding.Finding {
+	var found []finding.Finding
+	for _, answer := range f.ForeignLocalhosts {
+		domain := strings.TrimPrefix(answer.Query, "localhost.")
+		if !slices.ContainsFunc(f.Captures, func(c dnsprobe.Capture) bool { return c.Domain == domain }) {
+			found = append(found, foreignLocalhost.Found(answer.Query,
+				"DNS gives {name} the address {found}, so a program that asks DNS for localhost gets another machine.", answer.Query, answer.Addresses).
+				Showing(answer.String()).FixedBy(finding.Do("Make `{name} A 127.0.0.1` that name's only record", answer.Query)))
+		}
+	}
+	return found
 }
 
 func dnsmasqLoop(f *Facts) []finding.Finding {
 	isLocal := func(server netip.AddrPort) bool {
-		return slices.Contains(f.naming.Network.Addresses, server.Addr()) || server.Addr() == netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		return slices.Contains(f.Observed.Network.Addresses, server.Addr()) || server.Addr() == netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	}
 	var evidence []string
 	var self netip.Addr
-	for _, upstream := range f.upstreams {
-		if isLocal(upstream.Server) && slices.Contains(f.resolv.Servers, upstream.Server) {
+	for _, upstream := range f.Upstreams {
+		if isLocal(upstream.Server) && slices.Contains(f.Resolver.Servers, upstream.Server) {
 			evidence, self = append(evidence, upstream.String()), upstream.Server.Addr()
 		}
 	}
 	if len(evidence) == 0 {
 		return nil
 	}
-	return one(errorIf(len(evidence) == len(f.upstreams), forwardingLoop.New("",
-		fmt.Sprintf("dnsmasq forwards to %s, which is itself, so names outside this host get no answer.", self),
-		"Put the network's real name server on that line, and restart dnsmasq.", append(evidence, quote(f.servers)...)...)))
+	return one(forwardingLoop.Found("", "dnsmasq forwards to {server}, which is itself, so names outside this host get no answer.", self).
+		Showing(append(evidence, texts(f.NameServers)...)...).ErrorIf(len(evidence) == len(f.Upstreams)).
+		FixedBy(finding.Do("Put the network's real name server on that line"), finding.Do("Restart dnsmasq").Run("systemctl", "restart", "dnsmasq")))
 }
 
 func stubResolver(f *Facts) []finding.Finding {
-	servers := f.inherited.Asked()
+	servers := f.PodResolver.Asked()
 	// OpenShift 3 points pods at the node's dnsmasq, whatever the file says.
-	if !f.Roles.kubelet() || f.Platform == platform.OpenShift3 || len(servers) == 0 ||
+	if !f.Roles.Kubelet() || f.Platform == platform.OpenShift3 || len(servers) == 0 ||
 		slices.ContainsFunc(servers, func(s netip.AddrPort) bool { return !s.Addr().IsLoopback() }) {
 		return nil
 	}
-	path, better := cmp.Or(f.inherited.Path, resolvPath), "a file that lists the real name servers"
-	if f.hasResolved && path != resolvedPath {
+	path, better := cmp.Or(f.PodResolver.Path, resolvPath), "a file that lists the real name servers"
+	if f.HasResolved && path != resolvedPath {
 		better = resolvedPath
 	}
 	evidence := []string{fmt.Sprintf("%s: nameserver %s", path, servers[0].Addr())}
-	if setting, ok := f.naming.Kubelet.Flag("resolv-conf"); ok {
+	if setting, ok := f.Observed.Kubelet.Flag("resolv-conf"); ok {
 		evidence = append(evidence, setting.String())
 	}
-	settled := f.ResolvConf == path || f.ResolvConf == "" && (f.naming.Kubelet.PID != 0 || f.flag("cluster-dns") != "")
-	return one(errorIf(settled, stub.New(path,
-		fmt.Sprintf("Pods would inherit the loopback name server %s from %s, and cluster DNS would forward to itself.", servers[0].Addr(), path),
-		fmt.Sprintf("Set the kubelet's resolvConf (--resolv-conf) to %s.", better), evidence...)))
+	// kubeadm and kubespray choose systemd-resolved's real file by themselves.
+	if f.ResolvConf == "" && f.hasNoKubeletSettings() && f.HasResolved && f.Installer != "" {
+		return nil
+	}
+	settled := f.ResolvConf == path || f.ResolvConf == "" && !f.hasNoKubeletSettings()
+	return one(stub.Found(path, "Pods would inherit the loopback name server {server} from {file}, and cluster DNS would forward to itself.", servers[0].Addr(), path).
+		Showing(evidence...).ErrorIf(settled).FixedBy(finding.Do("Set the kubelet's resolvConf (--resolv-conf) to {file}", better)))
+}
+
+func (f *Facts) hasNoKubeletSettings() bool {
+	return !f.Observed.Kubelet.Running() && f.flag("cluster-dns") == ""
 }
 
 func kubeletLimits(f *Facts) []finding.Finding {
-	if !f.Roles.kubelet() {
+	if !f.Roles.Kubelet() {
 		return nil
 	}
 	var found []finding.Finding
-	path := cmp.Or(f.inherited.Path, resolvPath)
-	if extra := f.inherited.Servers[len(f.inherited.Asked()):]; len(extra) > 0 {
-		found = append(found, overLimit.New("nameserver",
-			fmt.Sprintf("%s lists %d name servers, but only the first %d are ever used.", path, len(f.inherited.Servers), dnsprobe.MaxServers),
-			"Keep the three that matter.", "left out: "+dnsprobe.ServerName(extra[0])))
+	path := cmp.Or(f.PodResolver.Path, resolvPath)
+	if extra := f.PodResolver.Servers[len(f.PodResolver.Asked()):]; len(extra) > 0 {
+		found = append(found, overLimit.Found("nameserver", "{file} lists {listed} name servers, but only the first {limit} are ever used.",
+			path, len(f.PodResolver.Servers), dnsprobe.MaxServers).Showing("left out: "+dnsprobe.ServerName(extra[0])).FixedBy(finding.Do("Keep the three that matter")))
 	}
 	const firstWithLongLists = 26
 	maxDomains, maxLength, which := 6, 256, "a kubelet before 1.26"
@@ -124,29 +149,29 @@ func kubeletLimits(f *Facts) []finding.Finding {
 		maxDomains, maxLength, which = 32, 2048, "the kubelet"
 	}
 	cluster := []string{"default.svc." + f.ClusterDomain, "svc." + f.ClusterDomain, f.ClusterDomain}
-	search := slices.Concat(cluster, f.inherited.ForPod(f.ClusterDomain).Search)
+	search := slices.Concat(cluster, f.PodResolver.ForPod(f.ClusterDomain).Search)
 	kept := min(len(search), maxDomains)
 	for kept > 0 && len(strings.Join(search[:kept], " ")) > maxLength {
 		kept--
 	}
 	if kept < len(search) {
-		found = append(found, overLimit.New("search",
-			fmt.Sprintf("Pods will not search %s: %s keeps %d domains of %d characters in all, and the cluster's own 3 come first.",
-				finding.List(search[kept:]), which, maxDomains, maxLength),
-			fmt.Sprintf("Shorten the search list in %s.", path), path+": search "+strings.Join(f.inherited.Search, " ")))
+		found = append(found, overLimit.Found("search",
+			"Pods will not search {domains}: {kubelet} keeps {limit} domains of {length} characters in all, and the cluster's own 3 come first.",
+			search[kept:], which, maxDomains, maxLength).
+			Showing(path+": search "+strings.Join(f.PodResolver.Search, " ")).FixedBy(finding.Do("Shorten the search list in {file}", path)))
 	}
 	return found
 }
 
 func unmanagedInterface(f *Facts) []finding.Finding {
-	if f.Platform != platform.OpenShift3 || !f.Roles.kubelet() {
+	if f.Platform != platform.OpenShift3 || !f.Roles.Kubelet() {
 		return nil
 	}
-	for _, key := range []string{"NM_CONTROLLED", "PEERDNS"} {
-		if setting := f.ifcfg[key]; slices.Contains([]string{"no", "n", "false", "f", "0"}, strings.ToLower(setting.Value)) {
-			return one(errorIf(key == "NM_CONTROLLED", unmanaged.New("",
-				fmt.Sprintf("With %s=no, NetworkManager may never write /etc/origin/node/resolv.conf, which the node service needs to start.", key),
-				fmt.Sprintf("Set %s=yes in %s, and restart NetworkManager.", key, setting.File), setting.String())))
+	for _, setting := range f.InterfaceFile {
+		if slices.Contains([]string{"no", "n", "false", "f", "0"}, strings.ToLower(setting.Value)) {
+			return one(unmanaged.Found("", "With {key}=no, NetworkManager may never write /etc/origin/node/resolv.conf, which the node service needs to start.", setting.Key).
+				Showing(setting.String()).ErrorIf(setting.Key == "NM_CONTROLLED").
+				FixedBy(finding.Do("Set {key}=yes in {file}", setting.Key, setting.File), finding.Do("Restart NetworkManager").Run("systemctl", "restart", "NetworkManager")))
 		}
 	}
 	return nil

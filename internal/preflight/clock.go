@@ -77,14 +77,14 @@ func skew(hosts []Host, collected float64) []finding.Finding {
 		return "at least " + amount + " ahead of"
 	}
 	stamp := func(at float64) string { return time.Unix(int64(at), 0).UTC().Format("2006-01-02 15:04:05 MST") }
-	return one(errorIf(timed && math.Abs(offset(skewed[0])) >= skewError, about(skewed, clockSkew, "",
-		fmt.Sprintf("The clock of %s is %s the other hosts'.", skewed[0].Label, describe(skewed[0])),
-		"Set the clocks by NTP (`timedatectl set-ntp true`) before any certificate is made.",
-		func(h Host) string {
-			line := fmt.Sprintf("%s the others; it read %s", describe(h), stamp(h.Clock.Started))
-			if timed {
-				line += " when asked at " + stamp(h.Clock.Asked)
-			}
-			return line
-		})))
+	found := clockSkew.Found("", "The clock of {host} is {offset} the other hosts'.", skewed[0].Label, describe(skewed[0])).
+		ErrorIf(timed && math.Abs(offset(skewed[0])) >= skewError).
+		FixedBy(finding.Do("Set the clock by NTP before any certificate is made").Run("timedatectl", "set-ntp", "true"))
+	return one(about(skewed, found, func(h Host) string {
+		line := fmt.Sprintf("%s the others; it read %s", describe(h), stamp(h.Clock.Started))
+		if timed {
+			line += " when asked at " + stamp(h.Clock.Asked)
+		}
+		return line
+	}))
 }

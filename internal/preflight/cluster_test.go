@@ -5,62 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"nodejoin/internal/platform"
+
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"nodejoin/internal/finding"
 )
-
-func reportOf(label, name, address string, found ...finding.Finding) Report {
-	h := peerAt(name, address, Node)
-	return Report{Label: label, Host: &h, Findings: found}
-}
-
-func judged(c Cluster) []finding.Finding { return finding.Rank(JudgeCluster(c), c.Ignore...) }
-
-func TestHostsAreCompared(t *testing.T) {
-	a := reportOf("a", "kube", "192.0.2.10")
-	symptom := wrongAddress.New("kube", "kube resolves to 192.0.2.10.", "Fix it.")
-	for title, c := range map[string]struct {
-		b          Report
-		want, says []string
-	}{
-		"the control":            {b: reportOf("b", "other", "192.0.2.11")},
-		"one name":               {reportOf("b", "Kube", "192.0.2.11", symptom), list("error name.duplicate"), list("a, b would share")},
-		"one address":            {reportOf("b", "other", "192.0.2.10"), list("error net.duplicate_address"), list("192.0.2.10")},
-		"an unreachable host":    {Report{Label: "b", Unreachable: "No route"}, list("error host.unreachable"), list("on b", "No route")},
-		"a check that never ran": {Report{Label: "b", Failure: "Missing sudo password"}, list("error host.check_failed"), list("sudo")},
-		"no report":              {Report{Label: "b"}, list("unknown host.not_checked"), nil},
-	} {
-		t.Run(title, func(t *testing.T) { expect(t, judged(Cluster{Reports: []Report{a, c.b}}), c.want, c.says...) })
-	}
-}
-
-func TestAFaultOf200HostsIsSaidOnce(t *testing.T) {
-	var reports []Report
-	for i := range 200 {
-		name, address := fmt.Sprintf("w%d.example.com", i), fmt.Sprintf("192.0.2.%d", i+1)
-		found := []finding.Finding{
-			noRecord.New(name, fmt.Sprintf("This host cannot resolve %s (%s).", name, address), "Add "+name),
-			staleAddress.New(name, fmt.Sprintf("It is at 198.51.100.%d.", i), "Fix it."),
-		}
-		if i == 7 {
-			found = append(found, noRecord.New("api.example.com", "This host cannot resolve api.example.com.", "Add it."))
-		}
-		reports = append(reports, reportOf(name, name, address, found...))
-	}
-	found := judged(Cluster{Reports: reports})
-	require.Len(t, found, 202)
-	assert.Len(t, found[200].Hosts, 200)
-	assert.Contains(t, found[200].Evidence[0], "shown for w0.example.com")
-	assert.Equal(t, list("w7.example.com"), found[201].Hosts)
-
-	lines := Text(Rows(reports, found), found)
-	assert.Less(t, len(lines), 70)
-	assert.Contains(t, lines, "... and 197 more of hosts.stale_address, which the JSON report has.")
-	assert.Contains(t, lines, "... and 170 more hosts, 0 of them ok")
-	assert.Equal(t, "200 hosts: 202 errors, 0 warnings, 0 not checked.", lines[len(lines)-1])
-}
 
 func TestSkewIsToldFromDelay(t *testing.T) {
 	const t0 = 1_700_000_000
@@ -83,13 +32,12 @@ func TestSkewIsToldFromDelay(t *testing.T) {
 		"untimed and far":  {clocks: []Clock{at(0, 1, 0), at(0, 1, 1260)}, want: list("warning clock.skew")},
 	} {
 		t.Run(title, func(t *testing.T) {
-			cluster := Cluster{CollectedAt: c.collected}
+			var hosts []Host
 			for i, clock := range c.clocks {
-				r := reportOf(fmt.Sprint("h", i), fmt.Sprint("h", i), fmt.Sprint("192.0.2.", i+1))
-				r.Host.Clock = clock
-				cluster.Reports = append(cluster.Reports, r)
+				hosts = append(hosts, peerAt(fmt.Sprint("h", i), fmt.Sprint("192.0.2.", i+1), Node))
+				hosts[i].Clock = clock
 			}
-			expect(t, judged(cluster), c.want, c.says...)
+			expect(t, Compare(hosts, c.collected, Installer{}), c.want, c.says...)
 		})
 	}
 }
@@ -107,8 +55,8 @@ func TestEachReleaseHasItsAnsibleVersions(t *testing.T) {
 func FuzzParseVersion(f *testing.F) {
 	f.Add("v3.11.154-1.git.0")
 	f.Fuzz(func(t *testing.T, text string) {
-		if v, err := ParseVersion(text); err == nil {
-			again, err := ParseVersion(fmt.Sprintf("%d.%d.%d", v[0], v[1], v[2]))
+		if v, err := platform.ParseVersion(text); err == nil {
+			again, err := platform.ParseVersion(fmt.Sprintf("%d.%d.%d", v[0], v[1], v[2]))
 			require.NoError(t, err)
 			assert.Equal(t, v, again)
 		}

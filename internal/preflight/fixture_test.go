@@ -3,6 +3,7 @@ package preflight
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,6 +20,7 @@ import (
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
 	"nodejoin/internal/host/hosttest"
+	"nodejoin/internal/hostcheck"
 	"nodejoin/internal/netpath"
 	"nodejoin/tests/lab/dnsmock"
 )
@@ -125,8 +127,13 @@ func (s scene) judge(t *testing.T) (Host, []finding.Finding) {
 	}
 	facts, err := gather(t.Context(), s.machine(t), s.options, movedServers{client, first.Addr, second.Addr})
 	require.NoError(t, err)
-	h, found := Judge(facts)
-	return h, finding.Rank(found)
+	// The checks get the facts as a snapshot would hold them.
+	var stored Facts
+	data, err := json.Marshal(facts)
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(data, &stored))
+	assert.NotContains(t, string(data), "hunter2")
+	return stored.Host(), finding.Rank(Judge(stored, hostcheck.Cluster{}))
 }
 
 func play(t *testing.T, scenes map[string]scene) {

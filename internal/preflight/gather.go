@@ -4,17 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"nodejoin/internal/cloud"
+	"nodejoin/internal/cri"
 	"nodejoin/internal/dnsprobe"
 	"nodejoin/internal/host"
+	"nodejoin/internal/hostcheck"
+	"nodejoin/internal/kubeletcheck"
 	"nodejoin/internal/netpath"
 	"nodejoin/internal/nodename"
 	"nodejoin/internal/parallel"
@@ -29,36 +30,49 @@ const (
 
 // Facts are all that the checks of one host look at.
 type Facts struct {
-	Options
-	naming nodename.Facts
-	node   nodename.Node
+	Options  `json:"options"`
+	Observed nodename.Facts `json:"naming"`
+	// node is what the naming rule makes of Observed.
+	node nodename.Node
 
-	static    host.Line
-	cloudInit host.CloudInit
-	clusterID host.Setting
+	StaticHostname host.Line      `json:"static_hostname,omitzero"`
+	CloudInit      host.CloudInit `json:"cloud_init,omitzero"`
+	ClusterID      host.Setting   `json:"cluster_id,omitzero"`
 
-	hosts host.HostsFile
-	nss   host.Line
-	// resolv is the host's own configuration, and inherited is the one that the kubelet gives to pods.
-	resolv, inherited dnsprobe.Config
-	// encodings maps the path of a file that libc may misread to the reason.
-	encodings   map[string]string
-	hasResolved bool
-	upstreams   []host.Upstream
-	// ifcfg is the default route's interface file, unless OpenShift 3 has already made its resolver file.
-	ifcfg map[string]host.Setting
+	// HostsLines holds the lines of the hosts file that are about this host. Each of Lookups has its own.
+	HostsLines []host.HostsEntry `json:"hosts_lines,omitempty"`
+	NSS        host.Line         `json:"nss,omitzero"`
+	// Resolver is the host's own configuration, and PodResolver is the one that the kubelet gives to pods.
+	Resolver    dnsprobe.Config `json:"resolver"`
+	PodResolver dnsprobe.Config `json:"pod_resolver"`
+	// ServerLines are the nameserver lines of resolv.conf.
+	ServerLines []serverLine `json:"server_lines,omitempty"`
+	// Encodings maps the path of a file that libc may misread to the reason.
+	Encodings   map[string]string `json:"encodings,omitempty"`
+	HasResolved bool              `json:"has_resolved,omitempty"`
+	Upstreams   []host.Upstream   `json:"upstreams,omitempty"`
+	// InterfaceFile holds NetworkManager's switches for the default route's interface, until OpenShift 3 has made its resolver file.
+	InterfaceFile []host.Setting `json:"interface_file,omitempty"`
 
-	// servers holds one answer from each name server, which shows whether it is alive.
-	servers  []dnsprobe.Answer
-	lookups  []lookup
-	captures []dnsprobe.Capture
+	// NameServers holds one answer from each name server, which shows whether it is alive.
+	NameServers []dnsprobe.Answer  `json:"name_servers,omitempty"`
+	Lookups     []lookup           `json:"lookups,omitempty"`
+	Captures    []dnsprobe.Capture `json:"captures,omitempty"`
+	// ForeignLocalhosts are the answers that put localhost, under a search domain, on another machine.
+	ForeignLocalhosts []dnsprobe.Answer `json:"foreign_localhosts,omitempty"`
 
-	firewall     string
-	sockets      []host.Socket
-	certificates []leftover
-	unreadable   []error
+	// Machine is what the checks of the kernel, the disks and kubeadm's own conditions read.
+	Machine hostcheck.Facts `json:"machine,omitzero"`
+	// Runtime is asked only on a host that has a kubelet.
+	Runtime cri.Facts `json:"runtime,omitzero"`
 
-	started, ended time.Time
+	Firewall     string         `json:"firewall,omitempty"`
+	Sockets      []host.Socket  `json:"sockets,omitempty"`
+	Certificates []leftover     `json:"certificates,omitempty"`
+	Unreadable   []host.Failure `json:"unreadable,omitempty"`
+
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended"`
 }
 
 // Gather reads the host and asks its name servers. It changes nothing.
@@ -67,26 +81,31 @@ func Gather(ctx context.Context, m host.Machine, o Options) (Facts, error) {
 }
 
 func gather(ctx context.Context, m host.Machine, o Options, dns resolver) (Facts, error) {
-	f := Facts{Options: o, started: time.Now()}
-	if !o.Roles.kubelet() {
+	f := Facts{Options: o, Started: time.Now().UTC()}
+	if !o.Roles.Kubelet() {
 		f.Naming = nodename.Options{}
 	}
-	f.hosts = host.ParseHosts(f.read(m, host.HostsPath))
-	f.resolv = dnsprobe.ParseConfig(f.read(m, resolvPath))
+	hosts := host.ParseHosts(f.read(m, host.HostsPath))
+	f.Resolver = dnsprobe.ParseConfig(f.read(m, resolvPath))
 
 	// Dead servers stall `hostname -f` too, so they are found out meanwhile.
 	var err error
 	group, inner := parallel.NewGroup(ctx)
-	group.Go(func() { f.naming, err = nodename.Gather(inner, m, f.Naming) })
-	group.Go(func() { f.servers = greet(inner, m, dns, f.resolv) })
+	group.Go(func() { f.Observed, err = nodename.Gather(inner, m, f.Naming) })
+	group.Go(func() { f.NameServers = probeServers(inner, m, dns, f.Resolver) })
 	if group.Wait(); err != nil {
 		return Facts{}, err
 	}
-	f.node = nodename.Judge(f.naming)
+	f.node = nodename.Judge(f.Observed)
+	f.Machine = hostcheck.Gather(ctx, m, f.Observed.Kubelet)
+	if f.Roles.Kubelet() && f.Observed.Kubelet.Installed() {
+		f.Runtime = kubeletcheck.GatherRuntime(ctx, m, f.Observed.Kubelet)
+	}
 	f.Platform = f.detectPlatform(m)
 	f.readSettings(m)
-	f.resolve(ctx, m, dns)
-	f.ended = time.Now()
+	f.resolve(ctx, m, dns, hosts)
+	f.keepOwnLines(hosts)
+	f.Ended = time.Now().UTC()
 	return f, ctx.Err()
 }
 
@@ -100,7 +119,7 @@ func (f *Facts) read(m host.Machine, path string) string {
 func (f *Facts) note(errs ...error) {
 	for _, err := range errs {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			f.unreadable = append(f.unreadable, err)
+			f.Unreadable = append(f.Unreadable, host.FailureOf(err))
 		}
 	}
 }
@@ -110,11 +129,11 @@ func (f *Facts) detectPlatform(m host.Machine) string {
 	switch {
 	case f.Platform != "" && f.Platform != platform.Auto:
 		return f.Platform
-	case f.naming.Kubelet.OpenShift3:
+	case f.Observed.Kubelet.OpenShift3:
 		return platform.OpenShift3
 	case m.Exists("/etc/machine-config-daemon"):
 		return platform.OpenShift4
-	case f.naming.Kubelet.Service.Name == "kubelet.service":
+	case f.Observed.Kubelet.Service.Name == "kubelet.service", f.Machine.Kubeadm != "":
 		return platform.Kubernetes
 	case m.Exists("/etc/origin"):
 		return platform.OpenShift3
@@ -126,54 +145,78 @@ func (f *Facts) detectPlatform(m host.Machine) string {
 
 func (f *Facts) readSettings(m host.Machine) {
 	var err error
-	f.static, err = m.StaticHostname()
-	f.cloudInit = m.CloudInit()
+	f.StaticHostname, err = m.StaticHostname()
+	f.CloudInit = m.CloudInit()
 	f.note(err)
-	for _, failure := range f.cloudInit.Unreadable {
-		f.note(errors.New(failure.Text))
-	}
+	f.Unreadable = append(f.Unreadable, f.CloudInit.Unreadable...)
 
 	f.ClusterDomain = cmp.Or(f.ClusterDomain, f.flag("cluster-domain"), "cluster.local")
 	f.ResolvConf = cmp.Or(f.ResolvConf, f.flag("resolv-conf"))
-	f.inherited = f.resolv
+	f.PodResolver = f.Resolver
 	if f.ResolvConf != "" && f.ResolvConf != resolvPath && m.Exists(f.ResolvConf) {
-		f.inherited = dnsprobe.ParseConfig(f.read(m, f.ResolvConf))
-		f.inherited.Path = f.ResolvConf
+		f.PodResolver = dnsprobe.ParseConfig(f.read(m, f.ResolvConf))
+		f.PodResolver.Path = f.ResolvConf
 	}
 	if configured, _, _ := strings.Cut(f.flag("node-ip"), ","); !f.NodeIP.IsValid() {
 		if addr, err := netip.ParseAddr(strings.TrimSpace(configured)); err == nil && !addr.IsUnspecified() {
 			f.NodeIP = addr.Unmap()
 		}
 	}
-	f.nss, f.upstreams, f.hasResolved = m.NSSHosts(), m.DnsmasqUpstreams(), m.Exists(resolvedPath)
-	f.encodings = map[string]string{host.HostsPath: m.ForeignEncoding(host.HostsPath), resolvPath: m.ForeignEncoding(resolvPath)}
-	if nic, ok := f.naming.Network.InterfaceOf(f.naming.Network.Default); ok && !m.Exists("/etc/origin/node/resolv.conf") {
-		f.ifcfg = m.Assignments("/etc/sysconfig/network-scripts/ifcfg-" + nic.Name)
+	f.NSS, f.Upstreams, f.HasResolved = m.NSSHosts(), m.DnsmasqUpstreams(), m.Exists(resolvedPath)
+	f.Encodings, f.ServerLines = map[string]string{}, readServerLines(m)
+	for _, file := range []string{host.HostsPath, resolvPath} {
+		if how := m.ForeignEncoding(file); how != "" {
+			f.Encodings[file] = how
+		}
+	}
+	if nic, ok := f.Observed.Network.InterfaceOf(f.Observed.Network.Default); ok && !m.Exists("/etc/origin/node/resolv.conf") {
+		settings := m.Assignments("/etc/sysconfig/network-scripts/ifcfg-" + nic.Name)
+		for _, key := range []string{"NM_CONTROLLED", "PEERDNS"} {
+			if setting, set := settings[key]; set {
+				f.InterfaceFile = append(f.InterfaceFile, setting)
+			}
+		}
 	}
 	if !f.Proxy.Set {
 		f.Proxy = proxyFromFile(m)
 	}
+	f.Proxy.NoProxy = withoutUserInfo(f.Proxy.NoProxy)
 	if f.Naming.Provider == cloud.AWS {
-		f.clusterID = f.readClusterID(m)
+		f.ClusterID = f.readClusterID(m)
 	}
-	f.firewall = m.Firewall()
-	f.sockets = m.Listening(netpath.Numbers(f.ports())...)
-	f.certificates = f.readCertificates(m)
+	f.Firewall = m.Firewall()
+	f.Sockets = m.Listening(append(netpath.Numbers(f.ports()), f.lbPort())...)
+	f.Certificates = f.readCertificates(m)
 }
 
-func (f *Facts) flag(name string) string {
-	setting, _ := f.naming.Kubelet.Flag(name)
-	return setting.Value
+// keepOwnLines leaves out other hosts' lines, of which an installer may have written thousands.
+func (f *Facts) keepOwnLines(hosts host.HostsFile) {
+	own := hosts.Lookup(f.hostname())
+	for _, entry := range hosts.Entries {
+		dotted := slices.ContainsFunc(entry.Names, func(name string) bool { return strings.HasSuffix(name, ".") })
+		if dotted || slices.ContainsFunc(own, func(e host.HostsEntry) bool {
+			return e.Address == entry.Address && (e.Number == entry.Number || !e.Address.IsLoopback())
+		}) {
+			f.HostsLines = append(f.HostsLines, entry)
+		}
+	}
 }
 
-func (f *Facts) hostname() string { return dnsprobe.Canonical(strings.TrimSpace(f.naming.Hostname)) }
+// hostsLines returns those of HostsLines that have the name.
+func (f *Facts) hostsLines(name string) []host.HostsEntry {
+	return slices.DeleteFunc(slices.Clone(f.HostsLines), func(e host.HostsEntry) bool { return !slices.Contains(e.Names, name) })
+}
 
-func (f *Facts) fqdn() string { return dnsprobe.Canonical(f.naming.FQDN) }
+func (f *Facts) flag(name string) string { return f.Observed.Kubelet.Value(name) }
+
+func (f *Facts) hostname() string { return dnsprobe.Canonical(strings.TrimSpace(f.Observed.Hostname)) }
+
+func (f *Facts) fqdn() string { return dnsprobe.Canonical(f.Observed.FQDN) }
 
 // urlName follows openshift-ansible's common.hostname.
 func (f *Facts) urlName() string {
-	if f.Naming.Provider == cloud.AWS && f.naming.Instance.Hostname != "" {
-		return dnsprobe.Canonical(f.naming.Instance.Hostname)
+	if f.Naming.Provider == cloud.AWS && f.Observed.Instance.Hostname != "" {
+		return dnsprobe.Canonical(f.Observed.Instance.Hostname)
 	}
 	if fqdn := f.fqdn(); usable(fqdn) && !strings.HasSuffix(fqdn, "localdomain") {
 		return fqdn
@@ -196,14 +239,15 @@ func firstLabel(name string) string {
 	return label
 }
 
-// reachedByName is false where the components reach a node by its IP, whatever its name leads to.
+// reachedByName is true on OpenShift 3, whose components dial each other by name. A bare host could be for
+// OpenShift 3 too, unless it comes from an inventory that openshift-ansible could not use.
 func (f *Facts) reachedByName() bool {
-	return f.Platform != platform.Kubernetes && f.Platform != platform.OpenShift4
+	return f.Platform == platform.OpenShift3 || f.Platform == platform.Auto && f.Installer != platform.OtherInstaller
 }
 
 // kubeletMinor is the 30 of Kubernetes 1.30, or 0 if it is not known.
 func (f *Facts) kubeletMinor() int {
-	if v, err := ParseVersion(f.KubeletVersion); err == nil && v[0] == 1 {
+	if v, err := platform.ParseVersion(cmp.Or(f.KubeletVersion, f.Machine.KubeletVersion)); err == nil && v[0] == 1 {
 		return v[1]
 	}
 	if f.Platform == platform.OpenShift3 {
@@ -211,25 +255,3 @@ func (f *Facts) kubeletMinor() int {
 	}
 	return 0
 }
-
-// Version is a major, minor and patch number; those not given are 0.
-type Version [3]int
-
-// ParseVersion reads forms such as v3.11, 3.11.154-1.git.0 and 2.9.13rc1.
-func ParseVersion(text string) (Version, error) {
-	numbers := strings.TrimLeft(strings.TrimSpace(text), "vV-")
-	if end := strings.IndexFunc(numbers, func(r rune) bool { return r != '.' && (r < '0' || r > '9') }); end >= 0 {
-		numbers = numbers[:end]
-	}
-	var v Version
-	parts := strings.Split(strings.TrimSuffix(numbers, "."), ".")
-	for i, part := range parts[:min(len(parts), len(v))] {
-		var err error
-		if v[i], err = strconv.Atoi(part); err != nil || len(parts) < 2 {
-			return Version{}, fmt.Errorf("%.40q is not a version, such as 1.30 or v3.11.154", text)
-		}
-	}
-	return v, nil
-}
-
-func (v Version) before(other Version) bool { return slices.Compare(v[:], other[:]) < 0 }

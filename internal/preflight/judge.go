@@ -6,6 +6,9 @@ import (
 
 	"nodejoin/internal/dnsprobe"
 	"nodejoin/internal/finding"
+	"nodejoin/internal/hostcheck"
+	"nodejoin/internal/kubeletcheck"
+	"nodejoin/internal/nodename"
 )
 
 var fileUnreadable = finding.Define(finding.Kind{
@@ -17,38 +20,60 @@ var checks = []func(*Facts) []finding.Finding{
 	unreadableFiles,
 	nodeName, fqdnMismatch, renamedAtBoot, noClusterID,
 	aliasFirst, reusedAddress, erasedAtBoot, foreignEncodings,
-	dnsmasqLoop, deadServers, captured, resolution, stubResolver, kubeletLimits, unmanagedInterface,
-	nodeAddress, uncoveredByNoProxy, heldPorts, leftoverCertificates,
+	ignoredServers, dnsmasqLoop, deadServers, captured, localhostInDNS, resolution, stubResolver, kubeletLimits, unmanagedInterface,
+	nodeAddress, apiOnThisNode, uncoveredByNoProxy, heldPorts, leftoverCertificates, containerRuntime,
 }
 
-// Judge runs every check of one host. The findings are not yet ranked.
-func Judge(f Facts) (Host, []finding.Finding) {
+// Judge runs every check of one host. The cluster holds what is known of it from elsewhere. The findings are not yet ranked.
+func Judge(f Facts, cluster hostcheck.Cluster) []finding.Finding {
+	f.node = nodename.Judge(f.Observed)
 	var found []finding.Finding
 	for _, check := range checks {
 		found = append(found, check(&f)...)
 	}
-	addresses := f.ownAddresses()
-	h := Host{
-		Label: cmp.Or(f.InventoryName, f.naming.Hostname), Roles: f.Roles, Platform: f.Platform,
-		URLName: f.urlName(), Address: f.address(), Addresses: addresses[:min(len(addresses), maxAddresses)],
-		Listen: f.ports(), Probe: f.outsideAPI(),
-		Clock: Clock{Asked: f.AskedAt, Started: seconds(f.started), Ended: seconds(f.ended)},
-	}
-	if f.Roles.kubelet() {
-		h.Name = f.node.Name
-	}
-	return h, found
-}
-
-func unreadableFiles(f *Facts) []finding.Finding {
-	var found []finding.Finding
-	for _, err := range f.unreadable {
-		found = append(found, fileUnreadable.New("", "A file could not be checked: "+err.Error()+".", "Run as root (`become: true`), or repair the file."))
+	if f.Roles.Kubelet() {
+		found = append(found, hostcheck.Judge(hostcheck.Subject{
+			Facts: f.Machine, Kubelet: f.Observed.Kubelet, Network: f.Observed.Network, Address: f.address(),
+			Master: f.Roles.Has(Master), Installer: f.Installer, Cluster: cluster.With(f.Machine),
+		})...)
 	}
 	return found
 }
 
-func captured(f *Facts) []finding.Finding { return dnsprobe.CaptureFindings(f.captures) }
+// Host is what this host tells the others.
+func (f Facts) Host() Host {
+	f.node = nodename.Judge(f.Observed)
+	addresses := f.ownAddresses()
+	h := Host{
+		Label: cmp.Or(f.InventoryName, f.Observed.Hostname), Roles: f.Roles, Platform: f.Platform,
+		URLName: f.urlName(), Address: f.address(), Addresses: addresses[:min(len(addresses), maxAddresses)], AccessAddress: f.AccessIP,
+		Listen: f.ports(), Probe: f.outsideAPI(),
+		Clock: Clock{Asked: f.AskedAt, Started: seconds(f.Started), Ended: seconds(f.Ended)},
+	}
+	if f.Roles.Kubelet() {
+		h.Name = f.node.Name
+	}
+	return h
+}
+
+func unreadableFiles(f *Facts) []finding.Finding {
+	var found []finding.Finding
+	for _, failure := range f.Unreadable {
+		found = append(found, fileUnreadable.Found("", "A file could not be checked: {error}.", failure).
+			FixedBy(finding.Do("Run as root (`become: true`), or repair the file")))
+	}
+	return found
+}
+
+// containerRuntime is silent before an installer that sets the runtime up itself has run.
+func containerRuntime(f *Facts) []finding.Finding {
+	if !f.Roles.Kubelet() || !f.Machine.Joined && f.Installer.PreparesHosts() {
+		return nil
+	}
+	return kubeletcheck.JudgeRuntime(f.Observed.Kubelet, f.Runtime)
+}
+
+func captured(f *Facts) []finding.Finding { return dnsprobe.CaptureFindings(f.Captures) }
 
 // errorIf keeps a fault that stops some installs, and not this one, a warning.
 func errorIf(fatal bool, f finding.Finding) finding.Finding {
@@ -72,12 +97,12 @@ func fold(all []finding.Finding) []finding.Finding {
 		}
 	}
 	for i, subjects := range others {
-		folded[i].Summary += " The same goes for " + finding.List(subjects) + "."
+		folded[i] = folded[i].Adding("The same goes for {others}.", subjects)
 	}
 	return folded
 }
 
-func quote[T interface{ String() string }](items []T) []string {
+func texts[T interface{ String() string }](items []T) []string {
 	lines := make([]string, len(items))
 	for i, item := range items {
 		lines[i] = item.String()

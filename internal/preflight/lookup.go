@@ -34,32 +34,32 @@ type resolver interface {
 }
 
 // purpose is why a name has to resolve.
-type purpose int
+type purpose string
 
 const (
-	own purpose = iota
-	metadata
-	peer
-	required
-	public
+	own      purpose = "own"
+	metadata purpose = "metadata"
+	peer     purpose = "peer"
+	required purpose = "required"
+	public   purpose = "public"
 )
 
 // lookup is one name, and what each source says of it.
 type lookup struct {
-	name    string
-	purpose purpose
-	// want is empty if any address will do. Its first is the one to suggest.
-	want    []netip.Addr
-	entries []host.HostsEntry
-	answers []dnsprobe.Answer
-	system  host.SystemAnswer
+	Name    string  `json:"name"`
+	Purpose purpose `json:"purpose"`
+	// Want is empty if any address will do. Its first is the one to suggest.
+	Want    []netip.Addr      `json:"want,omitempty"`
+	Entries []host.HostsEntry `json:"entries,omitempty"`
+	Answers []dnsprobe.Answer `json:"answers,omitempty"`
+	System  host.SystemAnswer `json:"system,omitzero"`
 }
 
-func (l lookup) isOurs() bool { return l.purpose == own || l.purpose == metadata }
+func (l lookup) isOurs() bool { return l.Purpose == own || l.Purpose == metadata }
 
 func (l lookup) fromFile() []netip.Addr {
 	var addresses []netip.Addr
-	for _, entry := range l.entries {
+	for _, entry := range l.Entries {
 		addresses = append(addresses, entry.Address)
 	}
 	return addresses
@@ -67,25 +67,25 @@ func (l lookup) fromFile() []netip.Addr {
 
 // fromDNS is the answer that a resolver would take: the first that says anything of the name.
 func (l lookup) fromDNS() dnsprobe.Answer {
-	if len(l.answers) == 0 {
+	if len(l.Answers) == 0 {
 		return dnsprobe.Answer{Status: dnsprobe.NXDomain}
 	}
-	if i := slices.IndexFunc(l.answers, func(a dnsprobe.Answer) bool { return a.Status.Definite() }); i >= 0 {
-		return l.answers[i]
+	if i := slices.IndexFunc(l.Answers, func(a dnsprobe.Answer) bool { return a.Status.Definite() }); i >= 0 {
+		return l.Answers[i]
 	}
-	return l.answers[max(0, slices.IndexFunc(l.answers, func(a dnsprobe.Answer) bool { return !a.Status.Silent() }))]
+	return l.Answers[max(0, slices.IndexFunc(l.Answers, func(a dnsprobe.Answer) bool { return !a.Status.Silent() }))]
 }
 
 // addresses leaves getent out: libc makes up an answer for the host's own name, which no other host sees.
 func (l lookup) addresses() []netip.Addr {
-	if len(l.entries) > 0 {
+	if len(l.Entries) > 0 {
 		return l.fromFile()
 	}
 	return l.fromDNS().Addresses
 }
 
-// greet asks each server for the hostname, which any working server answers or denies.
-func greet(ctx context.Context, m host.Machine, dns resolver, conf dnsprobe.Config) []dnsprobe.Answer {
+// probeServers asks each server for the hostname, which any working server answers or denies.
+func probeServers(ctx context.Context, m host.Machine, dns resolver, conf dnsprobe.Config) []dnsprobe.Answer {
 	name, _ := m.Hostname()
 	if !usable(name) {
 		name = "localhost"
@@ -97,7 +97,7 @@ func greet(ctx context.Context, m host.Machine, dns resolver, conf dnsprobe.Conf
 // ownAddresses are those that this host's names may lead to, the likeliest first.
 func (f *Facts) ownAddresses() []netip.Addr {
 	var addresses []netip.Addr
-	for _, addr := range slices.Concat([]netip.Addr{f.NodeIP}, f.naming.Network.Addresses, f.naming.Instance.PublicIPs) {
+	for _, addr := range slices.Concat([]netip.Addr{f.NodeIP}, f.Observed.Network.Addresses, f.Observed.Instance.PublicIPs, []netip.Addr{f.AccessIP}) {
 		if addr.IsValid() && !slices.Contains(addresses, addr) {
 			addresses = append(addresses, addr)
 		}
@@ -111,34 +111,34 @@ func (f *Facts) needs() []lookup {
 	seen := map[string]bool{}
 	add := func(name string, why purpose, want []netip.Addr) {
 		name = dnsprobe.Canonical(name)
-		if !seen[name] && (usable(strings.TrimPrefix(name, wildcardStart)) || why >= required && name != "" && !isAddress(name)) {
+		if !seen[name] && (usable(strings.TrimPrefix(name, wildcardStart)) || (why == required || why == public) && name != "" && !isAddress(name)) {
 			seen[name] = true
-			needs = append(needs, lookup{name: name, purpose: why, want: want})
+			needs = append(needs, lookup{Name: name, Purpose: why, Want: want})
 		}
 	}
 	ours := f.ownAddresses()
-	if f.Roles.kubelet() {
+	if f.Roles.Kubelet() {
 		add(f.node.Name, own, ours)
 	}
 	if provider := f.Naming.Provider; provider == cloud.AWS || provider == cloud.GCE {
-		add(f.naming.Instance.Hostname, metadata, ours)
+		add(f.Observed.Instance.Hostname, metadata, ours)
 	}
-	if f.Roles.has(Master, Etcd) && (f.reachedByName() || !f.Roles.kubelet()) {
+	if f.Roles.Has(Master, Etcd) && (f.reachedByName() || !f.Roles.Kubelet()) {
 		add(f.urlName(), own, ours)
 	}
 	for _, p := range f.Peers {
-		if f.Roles.has(Master) {
+		if f.Roles.Has(Master) {
 			add(p.Name, peer, p.Addresses)
 		}
-		servesUs := p.Roles.has(Etcd) && f.Roles.has(Master) || p.Roles.has(Master) && f.Roles.kubelet() && f.APIName == ""
+		servesUs := p.Roles.Has(Etcd) && f.Roles.Has(Master) || p.Roles.Has(Master) && f.Roles.Kubelet() && f.APIName == ""
 		if f.Platform == platform.OpenShift3 && servesUs {
 			add(p.URLName, peer, p.Addresses)
 		}
 	}
 	for _, name := range f.Names {
 		// A name that is asked for must resolve, whatever else it is, and to what the operator says.
-		if i := slices.IndexFunc(needs, func(l lookup) bool { return l.name == dnsprobe.Canonical(name.Name) }); i >= 0 && len(name.Addresses) > 0 {
-			needs[i].want = name.Addresses
+		if i := slices.IndexFunc(needs, func(l lookup) bool { return l.Name == dnsprobe.Canonical(name.Name) }); i >= 0 && len(name.Addresses) > 0 {
+			needs[i].Want = name.Addresses
 		}
 		add(name.Name, required, name.Addresses)
 	}
@@ -154,68 +154,80 @@ func isAddress(name string) bool {
 	return err == nil
 }
 
-func (f *Facts) resolve(ctx context.Context, m host.Machine, dns resolver) {
+func (f *Facts) resolve(ctx context.Context, m host.Machine, dns resolver, hosts host.HostsFile) {
 	bounded, cancel := context.WithTimeout(ctx, dnsBudget)
 	defer cancel()
-	f.lookups = parallel.Map(bounded, dnsprobe.Concurrency, f.needs(), func(ctx context.Context, l lookup) lookup {
-		query := l.name
-		if domain, wildcard := strings.CutPrefix(l.name, wildcardStart); wildcard {
+	f.Lookups = parallel.Map(bounded, dnsprobe.Concurrency, f.needs(), func(ctx context.Context, l lookup) lookup {
+		query := l.Name
+		if domain, wildcard := strings.CutPrefix(l.Name, wildcardStart); wildcard {
 			query = dnsprobe.RandomLabel() + "." + domain + "."
 		}
-		l.entries, l.answers = f.hosts.Lookup(l.name), dns.LookupEach(ctx, f.resolv, query)
+		l.Entries, l.Answers = hosts.Lookup(l.Name), dns.LookupEach(ctx, f.Resolver, query)
 		return l
 	})
 
 	var sample, unresolved []*lookup
 	var names []dnsprobe.Name
-	for i, l := range f.lookups {
-		if strings.HasPrefix(l.name, wildcardStart) {
+	for i, l := range f.Lookups {
+		if strings.HasPrefix(l.Name, wildcardStart) {
 			continue
 		}
 		if i < getentSample {
-			sample = append(sample, &f.lookups[i])
+			sample = append(sample, &f.Lookups[i])
 		} else if len(l.addresses()) == 0 {
-			unresolved = append(unresolved, &f.lookups[i])
+			unresolved = append(unresolved, &f.Lookups[i])
 		}
-		if l.purpose != public {
-			names = append(names, dnsprobe.Name{Name: l.name, Addresses: slices.Concat(l.want, l.fromFile())})
+		if l.Purpose != public {
+			names = append(names, dnsprobe.Name{Name: l.Name, Addresses: slices.Concat(l.Want, l.fromFile())})
 		}
 	}
 	group, inner := parallel.NewGroup(bounded)
 	group.Go(func() {
-		if len(f.servers) > 0 && !slices.ContainsFunc(f.servers, func(a dnsprobe.Answer) bool { return a.Status != dnsprobe.Timeout }) {
+		if len(f.NameServers) > 0 && !slices.ContainsFunc(f.NameServers, func(a dnsprobe.Answer) bool { return a.Status != dnsprobe.Timeout }) {
 			// libc would only wait for the same servers.
 			return
 		}
 		ctx, cancel := context.WithTimeout(inner, getentBudget)
 		defer cancel()
 		parallel.Map(ctx, getentAtOnce, append(sample, unresolved...), func(ctx context.Context, l *lookup) struct{} {
-			l.system = m.Getent(ctx, l.name)
+			l.System = m.Getent(ctx, l.Name)
 			return struct{}{}
 		})
 	})
-	if f.Roles.kubelet() {
-		group.Go(func() { f.captures = dns.Replay(inner, f.inherited.ForPod(f.ClusterDomain), names) })
+	if f.Roles.Kubelet() {
+		group.Go(func() { f.Captures = dns.Replay(inner, f.PodResolver.ForPod(f.ClusterDomain), names) })
+		group.Go(func() { f.ForeignLocalhosts = foreignLocalhosts(inner, dns, f.Resolver) })
 	}
 	group.Wait()
+}
+
+func foreignLocalhosts(ctx context.Context, dns resolver, conf dnsprobe.Config) []dnsprobe.Answer {
+	var foreign []dnsprobe.Answer
+	for _, domain := range conf.Search {
+		answers := dns.LookupEach(ctx, conf, "localhost."+domain+".")
+		if i := slices.IndexFunc(answers, func(a dnsprobe.Answer) bool { return len(a.Addresses) > 0 && !a.Addresses[0].IsLoopback() }); i >= 0 {
+			foreign = append(foreign, answers[i])
+		}
+	}
+	return foreign
 }
 
 // address is the node's IP, as the kubelet picks it: the one it is given, or the local one that its
 // name leads to, or the default route's. OpenShift 3 binds etcd to the last whatever the name says.
 func (f *Facts) address() netip.Addr {
 	var named netip.Addr
-	if len(f.lookups) > 0 && f.lookups[0].purpose == own && !cloud.HasMetadata(f.Naming.Provider) {
-		local := f.local(f.lookups[0].addresses())
+	if len(f.Lookups) > 0 && f.Lookups[0].Purpose == own && !cloud.HasMetadata(f.Naming.Provider) {
+		local := f.local(f.Lookups[0].addresses())
 		if i := slices.IndexFunc(local, netip.Addr.Is4); len(local) > 0 {
 			named = local[max(0, i)]
 		}
 	}
-	return cmp.Or(append([]netip.Addr{f.NodeIP, named}, f.naming.Network.Addresses...)...)
+	return cmp.Or(append([]netip.Addr{f.NodeIP, named}, f.Observed.Network.Addresses...)...)
 }
 
 // local returns those of the addresses that are on this host's interfaces.
 func (f *Facts) local(addresses []netip.Addr) []netip.Addr {
 	return slices.DeleteFunc(slices.Clone(addresses), func(addr netip.Addr) bool {
-		return !slices.Contains(f.naming.Network.Addresses, addr)
+		return !slices.Contains(f.Observed.Network.Addresses, addr)
 	})
 }

@@ -28,8 +28,16 @@ func TestOrdinaryHostsGetNoError(t *testing.T) {
 			"/etc/sysconfig/network-scripts/ifcfg-eth0": "DEVICE=\"eth0\"\nPEERDNS=\"yes\"\n#NM_CONTROLLED=no\n",
 		}},
 		"stock Debian": {
-			hostname: "worker1", fqdn: self, files: debian, options: Options{Platform: platform.OpenShift3, Roles: Roles{Master}},
+			hostname: "worker1", fqdn: self, files: debian, options: Options{Platform: platform.OpenShift3, Roles: Roles{Node}},
 			want: list("warning name.fqdn_differs", "warning hosts.loopback"),
+		},
+		"stock Debian, on Kubernetes": {hostname: "worker1", fqdn: self, files: debian, options: onKubernetes},
+		"a bare host whose inventory rules out OpenShift 3": {
+			zone: list("x.test TXT x"), options: Options{Installer: platform.OtherInstaller, Roles: Roles{Master}, Peers: []Host{peerAt("w2", "192.0.2.12", Node)}},
+			want: list("warning dns.no_record", "warning dns.no_record"),
+		},
+		"kubespray's access_ip": {
+			files: files{"/etc/hosts": "198.51.100.11 " + self}, zone: list("x.test TXT x"), options: Options{Platform: platform.Kubernetes, AccessIP: addr("198.51.100.11")},
 		},
 		"a PTR mismatch alone": {zone: list(selfRecord, "11.2.0.192.in-addr.arpa PTR ip-192-0-2-11.ec2.internal")},
 		"its own dnsmasq": {options: onOpenShift3, files: files{
@@ -94,7 +102,11 @@ func TestHostsFile(t *testing.T) {
 	play(t, map[string]scene{
 		"on loopback": {
 			files: hosts("127.0.0.1 localhost " + self), fqdn: "localhost", options: onOpenShift3,
-			want: list("error hosts.loopback"), says: list("/etc/hosts:1", "`192.0.2.11 "+self+"`"),
+			want: list("error hosts.loopback"), says: list("/etc/hosts:1", "`sed -i.bak '1c 127.0.0.1 localhost' /etc/hosts`"),
+		},
+		"on 127.0.1.1, short name first, on a master": {
+			files: hosts("127.0.1.1 worker1 " + self), fqdn: "worker1", options: Options{Platform: platform.OpenShift3, Roles: Roles{Master, Etcd}},
+			want: list("error hosts.loopback"), says: list("Correct /etc/hosts:1 to `192.0.2.11 " + self + " worker1`"),
 		},
 		"on loopback, on Kubernetes": {files: hosts("::1 " + self), options: onKubernetes, want: list("warning hosts.loopback")},
 		"stale":                      {files: hosts("\n192.0.2.99 " + self), want: list("error hosts.stale_address"), says: list("/etc/hosts:2", "192.0.2.99")},
@@ -112,7 +124,7 @@ func TestHostsFile(t *testing.T) {
 		},
 		"a trailing dot":                {files: hosts("192.0.2.11 " + self + "."), zone: list("x.test TXT x"), want: list("error dns.no_record"), says: list("trailing dot")},
 		"a reused address":              {files: hosts("192.0.2.11 storage4\n192.0.2.11 " + self), want: list("warning hosts.address_reused")},
-		"the API's name on our address": {files: hosts("192.0.2.11 api.example.com\n192.0.2.11 " + self), options: api},
+		"the API's name on our address": {files: hosts("192.0.2.11 api.example.com\n192.0.2.11 " + self), options: Options{APIName: api.APIName, Roles: Roles{Master}}},
 		"DNS says otherwise": {
 			files: hosts("192.0.2.11 " + self), zone: list(self + " A 192.0.2.99"), want: list("warning hosts.differs_from_dns"),
 		},

@@ -59,6 +59,14 @@ func TestResolution(t *testing.T) {
 			zone: nothing, options: Options{Platform: platform.Kubernetes, Roles: Roles{Master}, Peers: workers},
 			want: list("warning dns.no_record", "warning dns.no_record"),
 		},
+		"systemd-resolved makes up the master's own record": {
+			files:   files{resolvPath: "nameserver 127.0.0.53\n", "/etc/pods.conf": "nameserver 192.0.2.53\n"},
+			options: Options{Platform: platform.Kubernetes, Roles: Roles{Master}, Peers: workers, ResolvConf: "/etc/pods.conf"}, want: list("warning dns.no_record"),
+		},
+		"localhost under the search domain": {
+			zone: list(selfRecord, "localhost.example.com A 198.51.100.9"), want: list("warning dns.localhost_record"), says: list("198.51.100.9"),
+		},
+		"which leads to loopback":       {zone: list(selfRecord, "localhost.example.com A 127.0.0.1")},
 		"a node need not resolve nodes": {options: Options{Platform: platform.OpenShift3, Peers: workers}},
 		"no API name":                   {options: Options{Platform: platform.Kubernetes, APIName: "api.example.com"}, want: list("error dns.no_record")},
 		"an API of the other family": {
@@ -73,7 +81,7 @@ func TestResolution(t *testing.T) {
 		"a wildcard under the search domain": {zone: list(selfRecord, "*.example.com A 192.0.2.100"), want: list("error dns.wildcard_capture")},
 		"which pods do not inherit": {
 			zone: list(selfRecord, "*.example.com A 192.0.2.100"), files: files{"/etc/pods.conf": "nameserver 192.0.2.53\n"},
-			options: Options{ResolvConf: "/etc/pods.conf"},
+			options: Options{ResolvConf: "/etc/pods.conf"}, want: list("warning dns.localhost_record"),
 		},
 	})
 }
@@ -103,7 +111,13 @@ func TestResolverSettings(t *testing.T) {
 			files: files{resolvPath: "nameserver 192.0.2.1\nnameserver 192.0.2.2\nnameserver 192.0.2.3\nnameserver 192.0.2.4\n"},
 			want:  list("warning dns.over_limit"), says: list("left out: 192.0.2.4"),
 		},
-		"CRLF":                     {files: search("example.com\r\n"), want: list("warning host.file_encoding")},
+		"CRLF": {files: search("example.com\r\n"), want: list("warning host.file_encoding")},
+		"CRLF on the server's line": {
+			files: files{resolvPath: "search example.com\r\nnameserver 192.0.2.53\r\n"}, getent: map[string]string{self: ""},
+			want: list("error dns.server_ignored"), says: list("/etc/resolv.conf:2, because that line ends in a carriage return"),
+		},
+		"an indented server":       {files: files{resolvPath: "  nameserver 192.0.2.53\n"}, want: list("error dns.server_ignored"), says: list(":1, because that line is indented")},
+		"and one that counts":      {files: files{resolvPath: "nameserver 192.0.2.53\n\tnameserver 192.0.2.54\n"}, want: list("warning dns.server_ignored")},
 		"dnsmasq asks only itself": {files: looped("server=192.0.2.11\n"), mode: dnsmock.Drop, want: list("error dns.loop"), says: list("timed out")},
 		"and another":              {files: looped("server=192.0.2.11\nserver=192.0.2.53\n"), want: list("warning dns.loop")},
 		"NM_CONTROLLED":            {files: ifcfg(`NM_CONTROLLED="No"`), options: onOpenShift3, want: list("error dns.networkmanager")},
@@ -122,7 +136,12 @@ func TestAddresses(t *testing.T) {
 		},
 		"of a plain node":    {addresses: nat, eth1: "192.0.2.11/24", want: list("warning net.wrong_interface")},
 		"and so is the node": {addresses: nat, eth1: "192.0.2.11/24", options: Options{Roles: etcd.Roles, NodeIP: addr("192.0.2.11")}},
-		"a foreign node IP":  {options: Options{NodeIP: addr("192.0.2.99")}, want: list("error net.no_address")},
+		"the API is at the node's own NAT address": {
+			addresses: nat, eth1: "192.0.2.11/24", options: Options{NodeIP: addr("192.0.2.11"), APIName: "198.51.100.15"},
+			want: list("error net.api_is_own_address"), says: list("--apiserver-advertise-address"),
+		},
+		"or at a local proxy": {options: Options{APIName: "127.0.0.1"}},
+		"a foreign node IP":   {options: Options{NodeIP: addr("192.0.2.99")}, want: list("error net.no_address")},
 		"an IPv6 name for an IPv4 node": {
 			addresses: list("192.0.2.11/24", "2001:db8::11/64"), zone: list(self + " AAAA 2001:db8::11"), options: Options{NodeIP: addr("192.0.2.11")},
 			want: list("warning net.address_family"),

@@ -3,12 +3,16 @@
 package preflight
 
 import (
+	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"nodejoin/internal/dnsprobe"
 	"nodejoin/internal/netpath"
 	"nodejoin/internal/nodename"
+	"nodejoin/internal/platform"
 )
 
 // The parts that a host can play. A master runs a kubelet too.
@@ -22,36 +26,44 @@ const (
 // Roles are a host's parts.
 type Roles []string
 
-func (r Roles) has(any ...string) bool {
+// Has reports whether the host has any of the roles.
+func (r Roles) Has(any ...string) bool {
 	return slices.ContainsFunc(r, func(role string) bool { return slices.Contains(any, role) })
 }
 
-func (r Roles) kubelet() bool { return r.has(Master, Node) }
+// Kubelet reports whether the host runs one.
+func (r Roles) Kubelet() bool { return r.Has(Master, Node) }
 
 // Options are what the operator says about a host and its cluster. All but Roles may be left empty.
 type Options struct {
-	Naming        nodename.Options
-	InventoryName string
-	Roles         Roles
-	Platform      string
+	Naming        nodename.Options   `json:"naming,omitzero"`
+	InventoryName string             `json:"inventory_name,omitempty"`
+	Installer     platform.Installer `json:"installer,omitempty"`
+	Roles         Roles              `json:"roles"`
+	Platform      string             `json:"platform"`
 	// KubeletVersion is the release to be installed, such as v1.30.2.
-	KubeletVersion string
-	NodeIP         netip.Addr
+	KubeletVersion string     `json:"kubelet_version,omitempty"`
+	NodeIP         netip.Addr `json:"node_ip,omitzero"`
+	// AccessIP is the address by which other hosts reach this one through NAT.
+	AccessIP netip.Addr `json:"access_ip,omitzero"`
 	// Names and APIName must resolve. PublicNames should, and may be wildcards.
-	Names       []dnsprobe.Name
-	APIName     string
-	PublicNames []string
+	Names       []dnsprobe.Name `json:"names,omitempty"`
+	APIName     string          `json:"api_name,omitempty"`
+	PublicNames []string        `json:"public_names,omitempty"`
 	// Peers are other hosts of the cluster. This host may be among them.
-	Peers         []Host
-	ClusterDomain string
+	Peers         []Host `json:"peers,omitempty"`
+	ClusterDomain string `json:"cluster_domain"`
 	// ResolvConf is the file that the kubelet will give to pods.
-	ResolvConf string
+	ResolvConf string `json:"resolv_conf,omitempty"`
 	// Proxy is what the install will set, or else what the task's environment has.
-	Proxy Proxy
+	Proxy Proxy `json:"proxy,omitzero"`
 	// The ports are 0 for the platform's own.
-	APIPort, LoadBalancerPort, EtcdPort, EtcdPeerPort int
+	APIPort          int `json:"api_port,omitempty"`
+	LoadBalancerPort int `json:"load_balancer_port,omitempty"`
+	EtcdPort         int `json:"etcd_port,omitempty"`
+	EtcdPeerPort     int `json:"etcd_peer_port,omitempty"`
 	// AskedAt is the controller's clock before the task began, in Unix seconds.
-	AskedAt float64
+	AskedAt float64 `json:"asked_at,omitempty"`
 }
 
 // Host is what one host tells the others, and the check of the whole cluster.
@@ -67,8 +79,43 @@ type Host struct {
 	// Address is the one that the node will use. Addresses are all that a name may rightly lead to.
 	Address   netip.Addr   `json:"address"`
 	Addresses []netip.Addr `json:"addresses"`
+	// AccessAddress is set if other hosts dial that address in place of Address.
+	AccessAddress netip.Addr `json:"access_address,omitzero"`
 	// Listen and Probe are for the port check: what this host will serve, and the API's addresses outside the inventory.
 	Listen []netpath.Port   `json:"listen"`
 	Probe  []netpath.Target `json:"probe"`
 	Clock  Clock            `json:"clock"`
+}
+
+// CheckName catches a URL or a host:port, which would otherwise be reported as a missing record.
+// It does not quote the value, since a URL may hold a password.
+func CheckName(name string) error {
+	if !isAddress(name) && strings.ContainsAny(name, "/:@ ") {
+		return errors.New("give a bare host name, with no scheme, port or space")
+	}
+	return nil
+}
+
+// WantedName reads a name and the addresses that it may lead to. It passes over host names among those,
+// since node_name_facts lists some among a node's addresses.
+func WantedName(name string, addresses []string) (dnsprobe.Name, error) {
+	wanted := dnsprobe.Name{Name: name}
+	for _, text := range addresses {
+		if addr, err := netip.ParseAddr(text); err == nil {
+			wanted.Addresses = append(wanted.Addresses, addr.Unmap())
+		} else if strings.Trim(text, "0123456789.") == "" || !nodename.Valid(dnsprobe.Canonical(text)) {
+			return wanted, fmt.Errorf("%.80q is not an IP address", text)
+		}
+	}
+	return wanted, CheckName(name)
+}
+
+// FirstIP reads an address, or the first of a dual-stack pair. Empty text gives the zero value.
+func FirstIP(text string) (netip.Addr, error) {
+	first, _, _ := strings.Cut(text, ",")
+	addr, err := netip.ParseAddr(strings.TrimSpace(first))
+	if err != nil && first != "" {
+		return addr, fmt.Errorf("%.80q is not an IP address", first)
+	}
+	return addr, nil
 }

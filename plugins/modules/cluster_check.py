@@ -80,24 +80,25 @@ EXAMPLES = r'''
 
 RETURN = r'''
 findings:
-  description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
+  description: 'What is wrong, root causes first. Each has a stable C(id), a C(severity)
     (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
-    and, where it has one, a C(subject). C(hosts) lists the hosts that have it.
+    and, where it has one, a C(subject). The same as data are C(args), and C(remedy):
+    steps, each with its C(host), C(argv) and C(reason). C(hosts) lists the hosts
+    that have it.'
   returned: always
   type: list
 report:
-  description: 'Lines for people: the findings, a table of hosts, and a count.'
+  description: 'Lines for people: a table of hosts, the findings, and a count.'
   returned: always
   type: list
 hosts:
   description: 'For each host, its inventory name (C(host)), C(roles), C(platform),
-    C(node_name), C(address), the ids of its C(findings), and a C(status): C(ok),
-    or their worst severity.'
+    C(node_name), C(address), the ids of its C(findings), whether it has C(failed),
+    and a C(status): C(ok), or their worst severity.'
   returned: always
   type: list
 passed:
-  description: 'Whether C(fail_on) let the task pass, for a play that carries on with
-    C(failed_when: false).'
+  description: Whether no finding fails the run.
   returned: always
   type: bool
 '''

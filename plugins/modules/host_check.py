@@ -14,6 +14,8 @@ description:
 - Checks the node's name, the hosts file, each name server, a pod's view of the cluster's
   names, the cloud provider, C(no_proxy), the ports that the host's services need,
   and certificates left by an earlier attempt.
+- Once kubeadm or a kubelet is installed, it also checks swap, the kernel, the disks,
+  the container runtime, and what kubeadm itself refuses.
 - Every check runs; the task then fails if there is an error. Run it as root, or some
   checks report C(unknown).
 author:
@@ -116,6 +118,34 @@ options:
     - The address that the kubelet and etcd will be given. By default, the kubelet's
       setting, if it has one.
     type: str
+  access_ip:
+    description:
+    - An address behind NAT by which other hosts reach this one. The host's names
+      may lead to it.
+    type: str
+  pod_network:
+    description:
+    - The pod networks, in CIDR form. On a kubeadm master, the default is its own
+      setting.
+    type: list
+    elements: str
+  service_network:
+    description:
+    - The service networks, in CIDR form. On a kubeadm master, the default is its
+      own setting.
+    type: list
+    elements: str
+  network_plugin:
+    description:
+    - The network plugin, which decides what the kernel must have. By default, the
+      one in the host's CNI settings.
+    type: str
+    choices:
+    - calico
+    - cilium
+    - flannel
+    - openshift-sdn
+    - ovn-kubernetes
   api_port:
     description:
     - The API's port. By default 8443 on OpenShift 3, and 6443 elsewhere.
@@ -202,9 +232,10 @@ EXAMPLES = r'''
 
 RETURN = r'''
 findings:
-  description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
+  description: 'What is wrong, root causes first. Each has a stable C(id), a C(severity)
     (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
-    and, where it has one, a C(subject).
+    and, where it has one, a C(subject). The same as data are C(args), and C(remedy):
+    steps, each with its C(host), C(argv) and C(reason).'
   returned: always
   type: list
 host:

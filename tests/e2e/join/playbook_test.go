@@ -40,8 +40,9 @@ func TestJoinGoesOnWithoutAnAbsentAndAnUnreachableHost(t *testing.T) {
 			run := product.Playbook(t, version.ansible, inventory, "join")
 
 			assert.NotZero(t, run.Code)
-			assert.Regexp(t, `down +- +failed or unreachable`, run.Output)
-			assert.Regexp(t, `fatal: \[absent\]: FAILED! .*play-absent.example.com has not asked for a certificate`, run.Output)
+			assert.Regexp(t, `down +master,node +- +- +error: host.unreachable`, run.Output)
+			assert.Regexp(t, `fatal: \[absent\]: FAILED! .*kubelet.not_running`, run.Output)
+			assert.Contains(t, run.Output, "From the API: play-absent.example.com has not asked for a certificate")
 			assert.Regexp(t, `master +: .* failed=0`, run.Output)
 			assert.Regexp(t, `renamed +: .* failed=0`, run.Output)
 			assert.NotContains(t, run.Output, "balancer")

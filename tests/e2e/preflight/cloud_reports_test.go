@@ -35,7 +35,7 @@ func (s *site) checkEC2(hostname string, change func(*cloudmock.Instance)) verdi
 func (s *site) checkOn(provider, hostname string, metadata *cloudmock.Metadata) verdict {
 	s.Helper()
 	h := s.adopt(lab.NewHost(s, lab.HostOptions{Hostname: hostname}))
-	s.dns.Set("* A " + h.Address.String())
+	s.dns.Set("* A "+h.Address.String(), "localhost.example.com A 127.0.0.1")
 	return s.check(h, lab.Object{"cloud_provider": provider, "metadata_url": lab.ServeHTTP(s, metadata)})
 }
 

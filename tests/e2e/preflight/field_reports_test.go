@@ -32,7 +32,7 @@ var fieldReports = map[string]func(s *site, worker *lab.Host){
 		s.check(worker, nil).has()
 		certificate.NotAfter = time.Now().Add(-time.Hour)
 		kubeletCertificate(s, worker, certificate)
-		s.check(worker, nil).has("error cert.out_of_date").says("expired at " + certificate.NotAfter.UTC().Format("2006-01-02 15:04"))
+		s.check(worker, nil).has("error cert.out_of_date").says("expired at " + certificate.NotAfter.UTC().Format(time.RFC3339))
 	},
 	"duplicate-hostnames": func(s *site, worker *lab.Host) {
 		other, a := s.host("worker2.example.com"), s.check(worker, lab.Object{"inventory_name": "a"})
@@ -103,6 +103,20 @@ var fieldReports = map[string]func(s *site, worker *lab.Host){
 		s.check(worker, nil).has()
 		worker.WriteFile(s, "/etc/nsswitch.conf", "hosts: files [!UNAVAIL=return] dns\n")
 		s.check(worker, nil).has("error dns.system_differs").says("hosts: files [!UNAVAIL=return] dns", worker.Address)
+	},
+	"localhost-resolved-by-dns": func(s *site, worker *lab.Host) {
+		s.check(worker, nil).has()
+		s.record("localhost.example.com A 198.51.100.9")
+		s.check(worker, nil).has("warning dns.localhost_record").says("localhost.example.com the address 198.51.100.9")
+	},
+	"pod-cidr-overlaps-hosts": func(s *site, worker *lab.Host) {
+		s.check(worker, lab.Object{"pod_network": "10.244.0.0/16"}).has()
+		s.check(worker, lab.Object{"pod_network": "198.0.0.0/8"}).has("error net.overlap").says("pod network 198.0.0.0/8 overlaps the hosts' network 198.18.")
+	},
+	"api-advertised-on-nat": func(s *site, worker *lab.Host) {
+		worker.AddInterface(s, "nat0", "10.0.2.15/24")
+		s.check(worker, lab.Object{"api_name": "192.0.2.10"}).has()
+		s.check(worker, lab.Object{"api_name": "10.0.2.15"}).has("error net.api_is_own_address").says("--apiserver-advertise-address")
 	},
 	"resolved-stub-loop": func(s *site, worker *lab.Host) {
 		worker.ServeDNS(s, netip.MustParseAddr("127.0.0.53"), s.dns)

@@ -56,11 +56,30 @@ func TestStockDebianFilesAndAnUntidyResolvConfGetNoError(t *testing.T) {
 	s.check(h, lab.Object{"roles": "master,etcd"}).has("warning name.fqdn_differs", "warning hosts.loopback")
 }
 
-func TestAResolvConfWithCRLFGetsNoError(t *testing.T) {
+// The C library's own answer decides what is an error.
+func TestANameServerLineThatLibcPassesOverIsNamedAndMended(t *testing.T) {
 	s := newSite(t)
 	h := s.host("worker1.example.com")
-	h.WriteFile(t, "/etc/resolv.conf", fmt.Sprintf("search example.com\r\nnameserver %s\r\n", s.server))
-	s.check(h, nil).has("warning host.file_encoding")
+	for _, format := range []string{"search example.com\r\nnameserver %s\r\n", "search example.com\n  nameserver %s\n"} {
+		h.WriteFile(t, "/etc/resolv.conf", fmt.Sprintf(format, s.server))
+		require.Error(t, h.Command("getent", "ahosts", "worker1.example.com").Run())
+
+		s.check(h, nil).has("error dns.server_ignored").says("/etc/resolv.conf:2").follow(0, h)
+
+		require.NoError(t, h.Command("getent", "ahosts", "worker1.example.com").Run())
+		s.check(h, nil).has()
+	}
+}
+
+func TestTheRemedyTakesAMastersNameOffLoopback(t *testing.T) {
+	s := newSite(t)
+	h, args := s.host("master1.example.com"), lab.Object{"roles": "master,etcd", "platform": "openshift3"}
+	for _, lines := range []string{localhosts + "127.0.1.1 master1 master1.example.com\n", "127.0.0.1 localhost master1.example.com\n::1 master1.example.com\n"} {
+		h.WriteFile(t, "/etc/hosts", lines)
+		s.check(h, args).has("error hosts.loopback").follow(0, h)
+		s.check(h, args).has()
+		assert.Contains(t, h.ReadFile(t, "/etc/hosts"), "127.0.0.1 localhost\n")
+	}
 }
 
 func TestDeadNameServersAreOneFinding(t *testing.T) {
@@ -105,7 +124,7 @@ func TestByHandItReadsAsAReport(t *testing.T) {
 ERROR hosts.stale_address
   /etc/hosts:3 gives master1.example.com the address 192.0.2.99, but it is at %[1]s.
   | /etc/hosts:3: 192.0.2.99 master1.example.com
-  Fix: Change 192.0.2.99 to %[1]s on that line, or delete the line if DNS has the name.
+  Fix: Change 192.0.2.99 to %[1]s on that line: %[2]s. Or, instead: Delete the line, if DNS has the name.
 1 error, 0 warnings, 0 not checked.
-`, h.Address), string(out))
+`, h.Address, fmt.Sprintf("`sed -i.bak '3c %s master1.example.com' /etc/hosts`", h.Address)), string(out))
 }

@@ -77,12 +77,11 @@ func TestEachCauseOfCouldNotFindCSRForNodes(t *testing.T) {
 
 	worker.WriteFile(t, "/etc/hosts", fmt.Sprintf("%s%s old.example.com worker1.example.com\n", localhosts, worker.Address))
 	v := s.playbook("2.6", inventory).has("error hosts.alias_first")
-	assert.Contains(t, v.output, "On worker1.example.com: /etc/hosts:3 lists old.example.com before worker1.example.com")
-	worker.WriteFile(t, "/etc/hosts", localhosts+v.quotedInFix(0)+"\n")
+	assert.Contains(t, v.output, "ERROR hosts.alias_first on worker1.example.com\n  /etc/hosts:3 lists old.example.com before worker1.example.com")
+	v.follow(0, worker)
 
 	master.AppendFile(t, "/etc/hosts", "192.0.2.99 worker1.example.com\n")
-	s.playbook("2.6", inventory).has("error hosts.stale_address").says("on master1.example.com", "Change 192.0.2.99 to "+worker.Address.String())
-	master.WriteFile(t, "/etc/hosts", fmt.Sprintf("%s%s worker1.example.com\n", localhosts, worker.Address))
+	s.playbook("2.6", inventory).has("error hosts.stale_address").says("on master1.example.com", "Change 192.0.2.99 to "+worker.Address.String()).follow(0, master)
 
 	worker.SetHostname(t, "worker1")
 	v = s.playbook("2.6", inventory).has("error name.fqdn_differs")
@@ -167,4 +166,36 @@ func TestABadVariableOnOneHostLeavesTheOthersChecked(t *testing.T) {
 
 	s.playbook("2.6", inventory).has("error host.unreachable", "error host.check_failed", "error port.blocked").
 		says("Ansible cannot reach down", `"eth0" is not an IP address`, "cannot reach the load balancer at lb.example.com")
+}
+
+// The README's kubeadm inventory has the groups that openshift-ansible's has, and nothing else of it.
+func TestMastersAndNodesAloneAreNotTakenForOpenShift3(t *testing.T) {
+	s := newSite(t)
+	master, worker := s.host("master1.example.com"), s.host("worker1.example.com")
+	s.forget("worker1.example.com")
+	inventory := lab.Inventory{Hosts: []lab.InventoryHost{{Host: master, Groups: []string{"masters"}}, {Host: worker, Groups: []string{"nodes"}}}}
+
+	open := master.Filter(t, lab.Reject, lab.Inbound, 6443)
+	v := s.playbook("2.20", inventory).has("error port.blocked", "warning dns.no_record", "warning dns.no_record").says(":6443")
+	assert.NotContains(t, strings.ToLower(v.output), "openshift3")
+
+	open()
+	s.playbook("2.20", inventory).has("warning dns.no_record", "warning dns.no_record")
+}
+
+func TestKubespraysAccessIPIsTheHostsOwnAndIsProbed(t *testing.T) {
+	s := newSite(t)
+	master := s.host("cp1")
+	worker := s.adopt(lab.NewHost(t, lab.HostOptions{Hostname: "w1"}))
+	// No host has the address, so a probe that fails there shows which one was tried.
+	nat := lab.NewAddress(t)
+	for _, h := range []*lab.Host{master, worker} {
+		h.AppendFile(t, "/etc/hosts", fmt.Sprintf("%s w1\n", nat))
+	}
+	inventory := lab.Inventory{Hosts: []lab.InventoryHost{
+		{Name: "cp1", Host: master, Groups: []string{"kube_control_plane"}},
+		{Name: "w1", Host: worker, Groups: []string{"kube_node"}, Vars: lab.Object{"ip": worker.Address.String(), "access_ip": nat.String()}},
+	}}
+
+	s.playbook("2.20", inventory, "-e", "nodejoin_ignore=name.fqdn_differs").has("error port.blocked").says(nat.String() + ":10250")
 }

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,10 +21,7 @@ import (
 	"nodejoin/tests/lab/dnsmock"
 )
 
-const (
-	localhosts = "127.0.0.1 localhost\n::1 localhost\n"
-	tasks      = 14
-)
+const localhosts = "127.0.0.1 localhost\n::1 localhost\n"
 
 func TestMain(m *testing.M) { lab.Main(m) }
 
@@ -120,7 +118,10 @@ func (s *site) playbook(version string, inventory lab.Inventory, flags ...string
 	assert.Equal(s, v.Bool("passed"), run.Code == 0, run.Output)
 	// 2.14 warns of every playbook in a collection.
 	assert.NotContains(s, strings.ReplaceAll(run.Output, "WARNING]: running playbook inside collection", ""), "WARNING]")
-	assert.Equal(s, tasks, strings.Count(run.Output, "\nTASK ["), "the number of tasks depends on the inventory")
+	for _, row := range v.Objects("hosts") {
+		failed := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(row.Text("host")) + ` +: .*(unreachable|failed)=1`).MatchString(run.Output)
+		assert.Equal(s, row.Bool("failed"), failed, "the report and the recap disagree about %s:\n%s", row.Text("host"), run.Output)
+	}
 	return v
 }
 
@@ -154,6 +155,15 @@ func (v verdict) quotedInFix(i int) string {
 	parts := strings.Split(v.findings()[i].Fix, "`")
 	require.Greater(v.t, len(parts), 2, v.findings()[i].Fix)
 	return parts[1]
+}
+
+// follow runs a finding's remedy on a host, exactly as given.
+func (v verdict) follow(i int, h *lab.Host) {
+	v.t.Helper()
+	for _, step := range v.findings()[i].Remedy {
+		out, err := h.Command(step.Argv[0], step.Argv[1:]...).CombinedOutput()
+		require.NoError(v.t, err, "%s", out)
+	}
 }
 
 func (v verdict) findings() []finding.Finding {

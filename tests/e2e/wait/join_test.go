@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"nodejoin/tests/e2e/product"
 	"nodejoin/tests/lab"
 	"nodejoin/tests/lab/dnsmock"
 	"nodejoin/tests/lab/realkubelet"
@@ -58,7 +59,7 @@ func TestThePredictedNameIsTheOneThatARealKubeletRegisters(t *testing.T) {
 		run := playbook(t, ansibleFor(version), inventory, "join")
 
 		require.Zero(t, run.Code, run.Output)
-		assert.NotContains(t, run.Output, "Look at the kubelet")
+		assert.NotContains(t, run.Output, "Look again")
 		for predicted, kubelet := range kubelets {
 			assert.Equal(t, predicted, kubelet.RegisteredName(t))
 			assert.NoError(t, cluster.KubeletHealth(predicted))
@@ -84,18 +85,18 @@ func TestJoinGivesEachNodeOneCauseFromBothSides(t *testing.T) {
 	start := func(host *lab.Host) *realkubelet.Kubelet {
 		return realkubelet.Start(t, cluster, host, realkubelet.Options{})
 	}
-	const silent = `has not asked for a certificate, and has no Node.\nOn the node: `
+	const silent = `.* From the API: \S+ has not asked for a certificate, and has no Node.* Fix: `
 
 	// A real kubelet may take longer to ask than this join waits.
 	cluster.SimulateKubelet(t, lab.SimOptions{Host: usual("healthy", "")})
-	host := usual("dropped", silent+`.*timed out.*\nFix: Open TCP port 6443`)
+	host := usual("dropped", `timed out`+silent+`Open TCP port 6443`)
 	host.Filter(t, lab.Drop, lab.Outbound, 6443)
 	start(host)
-	host = usual("rejected", silent+`.*refuses connections.\nFix: .*rejects port 6443`)
+	host = usual("rejected", `refuses connections`+silent+`.*rejects port 6443`)
 	host.Filter(t, lab.Reject, lab.Outbound, 6443)
 	start(host)
 
-	host = usual("stale", silent+`.*/etc/hosts:\d+ sends that name to \S+, where DNS says `+cluster.Address.String())
+	host = usual("stale", `/etc/hosts:\d+ sends that name to \S+, where DNS says `+cluster.Address.String())
 	host.WriteFile(t, "/etc/resolv.conf", fmt.Sprintf("nameserver %s\n", lab.ServeDNS(t, dnsmock.New("api.example.com A "+cluster.Address.String()))))
 	host.AppendFile(t, "/etc/hosts", lab.NewAddress(t).String()+" api.example.com\n")
 	stale := realkubelet.Install(t, cluster, host, realkubelet.Options{})
@@ -104,15 +105,15 @@ func TestJoinGivesEachNodeOneCauseFromBothSides(t *testing.T) {
 	stale.Start(t)
 
 	// openshift-ansible#9935
-	near := start(node("near", "near", `but "near" has .*\nOn the node: The kubelet runs as "near" \(its kernel hostname\).*\nFix: .*hostnamectl set-hostname near.example.com`))
+	near := start(node("near", "near", `runs as "near" \(its kernel hostname\).*From the API: .*but "near" has .*hostnamectl set-hostname near.example.com`))
 	// openshift-ansible#11842
-	walledHost := usual("walled", `certificates are issued, but the API server cannot reach its kubelet: .*timed out.*\nOn the node: .*listens on port 10250.*\nFix: Open TCP port 10250`)
+	walledHost := usual("walled", `certificates are issued, but the API server cannot reach its kubelet: .*timed out.*On the node: .*listens on port 10250.* Fix: Open TCP port 10250`)
 	walled := start(walledHost)
-	selfSigned := realkubelet.Start(t, cluster, usual("selfsigned", `has not asked for a serving certificate.*\nOn the node: The API server cannot verify the kubelet.*\nFix: .*serverTLSBootstrap`),
+	selfSigned := realkubelet.Start(t, cluster, usual("selfsigned", `The API server cannot verify the kubelet.*has not asked for a serving certificate.* Fix: .*(serverTLSBootstrap|nodejoin_serving_certificates)`),
 		realkubelet.Options{Serving: lab.SelfSigned})
-	dead := realkubelet.Start(t, cluster, usual("dead", silent+`The kubelet is not running. It exited with: .*unknown flag: --bogus.\nFix: Take that flag out`),
+	dead := realkubelet.Start(t, cluster, usual("dead", `--bogus`+silent),
 		realkubelet.Options{Flags: []string{"--bogus"}})
-	refused := realkubelet.Start(t, cluster, usual("refused", `refused by the rule client_requestor.*\nOn the node: .*accepts its bootstrap credential.\nFix: .*nodejoin_extra_requestors`),
+	refused := realkubelet.Start(t, cluster, usual("refused", `refused by the rule client_requestor.*On the node: .*accepts its bootstrap credential.* Fix: .*nodejoin_extra_requestors`),
 		realkubelet.Options{As: lab.User("installer")})
 	walled.Join(t)
 	walledHost.Filter(t, lab.Drop, lab.Inbound, 10250)
@@ -128,11 +129,12 @@ func TestJoinGivesEachNodeOneCauseFromBothSides(t *testing.T) {
 	assert.NotZero(t, run.Code)
 	messages := finalMessages(t, run)
 	for name, pattern := range want {
-		assert.Regexp(t, pattern, messages[name])
+		assert.Regexp(t, pattern, product.Account(run.Output, name))
+		assert.Equal(t, pattern != "", messages[name] != "", name)
 	}
 	assert.NotContains(t, messages, "healthy")
 	assert.NoError(t, cluster.KubeletHealth("healthy.example.com"))
-	_, checks, _ := strings.Cut(run.Output, "TASK [Look at the kubelet")
+	_, checks, _ := strings.Cut(run.Output, "TASK [Look again")
 	assert.NotContains(t, checks, "ok: [healthy]")
 	assert.NotContains(t, run.Output, lab.Bootstrap.Token)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"nodejoin/tests/e2e/product"
 	"nodejoin/tests/lab"
 	"nodejoin/tests/lab/realkubelet"
 )
@@ -42,9 +43,9 @@ func TestPlaybooksExplainAnInstallThatIsAlreadyStuck(t *testing.T) {
 		messages = finalMessages(t, run)
 		require.Len(t, messages, 4, run.Output)
 		assert.Contains(t, messages["stuck"], "cannot be had")
-		assert.Contains(t, messages["waiting"], "Run join.yml")
-		assert.Regexp(t, "has not asked for a certificate.*\nOn the node: No kubelet runs", messages["empty"])
-		assert.Regexp(t, `^Pods resolve node1.k8s.example.com`, messages["good"])
+		assert.Regexp(t, "^ERROR csr.pending .*(nodejoin.openshift.join|/join.yml)", product.Account(run.Output, "waiting"))
+		assert.Regexp(t, "No kubelet runs.* From the API: .* has not asked for a certificate", product.Account(run.Output, "empty"))
+		assert.Regexp(t, `^dns.wildcard_capture: Pods resolve node1.k8s.example.com`, messages["good"])
 		assert.NotContains(t, run.Output, "There is no DaemonSet")
 		assert.NotRegexp(t, `changed=[1-9]`, run.Output)
 		assert.False(t, waiting.Exists(realkubelet.PKIDir+"/kubelet-client-current.pem") || waiting.Exists(realkubelet.PKIDir+"/kubelet-client.crt"))

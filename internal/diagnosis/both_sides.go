@@ -1,0 +1,86 @@
+package diagnosis
+
+import (
+	"fmt"
+	"slices"
+
+	"nodejoin/internal/csr"
+	"nodejoin/internal/finding"
+	"nodejoin/internal/kubeletcheck"
+)
+
+// BothSides makes one account of a node from its own findings and from the cause that the API shows for it.
+// The node's findings must be ranked. The side that knows why comes first, and the other side becomes its evidence.
+func BothSides(f kubeletcheck.Facts, own []finding.Finding, seen finding.Finding) []finding.Finding {
+	own = finding.Rank(append(givenAPI(f, seen), own...))
+	if i := slices.IndexFunc(own, func(found finding.Finding) bool { return explains(found, seen) }); i >= 0 {
+		cause := own[i].As(finding.Error).Showing("From the API: " + seen.Summary)
+		return append([]finding.Finding{cause}, slices.Delete(own, i, i+1)...)
+	}
+	if finding.Count(own, finding.Error) == 0 {
+		seen = seen.Showing("On the node: " + onNode(f, seen))
+	}
+	switch seen.ID {
+	case "csr.no_request", "node.not_registered":
+		// The API's advice is to look at the node, and that has shown nothing.
+		seen = seen.FixedBy(
+			finding.Do("Run this again, since a kubelet that has failed for long retries rarely").On(finding.Controller),
+			finding.Do("If nothing changes, check that this is the same cluster, and read {log} on the node", f.Log.Where()))
+	case "node.unreachable":
+		if probe := seen.Args["probe"]; f.Listening && (probe == "unreachable" || probe == "timed_out") {
+			seen = seen.FixedBy(finding.Do("Open TCP port {port} from the masters to that node", f.Kubelet.Port()))
+		}
+	}
+	return append([]finding.Finding{seen}, own...)
+}
+
+// OneCause is BothSides for kubelet_check. It returns the node's own findings, and a message of three lines:
+// what the API sees, what the node shows, and the fix.
+func OneCause(f kubeletcheck.Facts, own []finding.Finding, seen finding.Finding) ([]finding.Finding, string) {
+	both := BothSides(f, own, seen)
+	shown, fix := onNode(f, seen), both[0].Fix
+	if own = both; both[0].ID != seen.ID {
+		shown = both[0].Summary
+	} else if own = both[1:]; finding.Count(own, finding.Error) > 0 {
+		shown, fix = own[0].Summary, fix+" Also: "+own[0].Fix
+	}
+	return own, fmt.Sprintf("%s\nOn the node: %s\nFix: %s", seen.Summary, shown, fix)
+}
+
+// givenAPI returns the faults of a node that matter only because of what the API shows.
+func givenAPI(f kubeletcheck.Facts, seen finding.Finding) []finding.Finding {
+	switch seen.ID {
+	case "csr.no_serving_request":
+		found := kubeletcheck.Unverifiable(f, "the API server")
+		for i := range found {
+			found[i] = found[i].As(finding.Error)
+		}
+		return found
+	case "node.unreachable":
+		return kubeletcheck.Unreachable(f)
+	}
+	return nil
+}
+
+// explains reports whether a node's own finding is why the API sees what it does. A refusal or a denial would
+// stand even once the node was repaired, so only the expiry that led to the request explains that.
+func explains(own, seen finding.Finding) bool {
+	switch {
+	case seen.ID == "csr.refused":
+		return own.ID == "kubelet.credential_expired" && seen.Args["rule"] == "existing_node"
+	case own.Severity != finding.Error:
+		return false
+	case seen.ID == "csr.near_name":
+		return own.ID == "kubelet.other_name"
+	case seen.ID == "node.not_ready":
+		return true
+	}
+	return csr.CauseIsOnNode(seen) && kubeletcheck.StopsJoin(own)
+}
+
+func onNode(f kubeletcheck.Facts, seen finding.Finding) string {
+	if seen.ID == "node.unreachable" && f.Listening {
+		return fmt.Sprintf("The kubelet runs and listens on port %d, so the fault is on the way to it.", f.Kubelet.Port())
+	}
+	return f.State()
+}

@@ -1,0 +1,72 @@
+package diagnosis
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"nodejoin/internal/textfile"
+)
+
+// A snapshot opens in every later release. A field may be added, since readers pass over those that they do not know.
+// Renaming or retyping one takes a new Version, and a migration in Read. testdata keeps files of each version.
+const (
+	Format  = "nodejoin-snapshot"
+	Version = 1
+
+	// maxFileBytes leaves more than 20 KiB for each host of the largest cluster that Kubernetes supports.
+	maxFileBytes = 128 << 20
+)
+
+// Encode writes a snapshot, or a part of one, as JSON in which nothing opens a Jinja template.
+// Outside a string, JSON never has these pairs.
+func Encode(value any) (string, error) {
+	data, err := json.Marshal(value)
+	return strings.NewReplacer("{{", `\u007b\u007b`, "{%", `\u007b%`, "{#", `\u007b#`).Replace(string(data)), err
+}
+
+// Read opens a saved snapshot.
+func Read(path string) (Snapshot, error) {
+	data, err := textfile.Read(path, maxFileBytes)
+	if err != nil {
+		return Snapshot{}, fmt.Errorf("cannot read the snapshot: %w", err)
+	}
+	s, err := parse(data)
+	if err != nil {
+		return Snapshot{}, fmt.Errorf("%s %w", path, err)
+	}
+	return s, nil
+}
+
+func parse(data []byte) (s Snapshot, err error) {
+	var header struct {
+		Format, Writer string
+		Version        json.Number
+	}
+	if err := json.Unmarshal(data, &header); header.Format != Format {
+		if _, isSyntax := errors.AsType[*json.SyntaxError](err); isSyntax && bytes.Contains(data, []byte(Format)) {
+			return s, fmt.Errorf("is damaged or cut short: %w", err)
+		}
+		return s, errors.New("is not a nodejoin snapshot; to make one, run diagnose or preflight with nodejoin_snapshot_file set")
+	}
+	if version, err := header.Version.Int64(); err != nil || version < 1 {
+		return s, errors.New("is damaged: it has no version")
+	} else if version > Version {
+		return s, fmt.Errorf("has version %d, from nodejoin %.40s, and this nodejoin reads up to version %d; use a newer one", version, header.Writer, Version)
+	}
+	if err := json.Unmarshal(data, &s); err != nil {
+		return s, fmt.Errorf("is damaged: %w", err)
+	}
+	switch {
+	case !slices.Contains([]Job{Names, Preflight, Join, Diagnose}, s.Job):
+		return s, fmt.Errorf("is damaged: %.40q is no playbook that takes snapshots", s.Job)
+	case len(s.Hosts) == 0:
+		return s, errors.New("is damaged: it holds no host")
+	case s.API == nil && (s.Job == Join || s.Job == Diagnose):
+		return s, errors.New("is damaged: it lacks the API's side")
+	}
+	return s, nil
+}

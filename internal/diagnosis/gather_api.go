@@ -1,0 +1,157 @@
+package diagnosis
+
+import (
+	"context"
+	"slices"
+
+	"nodejoin/internal/csr"
+	"nodejoin/internal/daemonset"
+	"nodejoin/internal/finding"
+	"nodejoin/internal/host"
+	"nodejoin/internal/hostcheck"
+	"nodejoin/internal/inventory"
+	"nodejoin/internal/kube"
+	"nodejoin/internal/kubeletcheck"
+	"nodejoin/internal/nodename"
+	"nodejoin/internal/parallel"
+	"nodejoin/internal/platform"
+	"nodejoin/internal/service"
+)
+
+// Expected lists the nodes to ask the API about: those of the hosts that gave a usable name, each with the policy
+// that the inventory has for it. A host whose variables are wrong gets that as its Failure, and is left out.
+func (s *Snapshot) Expected() []csr.Node {
+	var nodes []csr.Node
+	cluster := s.cluster()
+	for i := range s.Hosts {
+		h := &s.Hosts[i]
+		m := h.member(func(m *member) { m.Findings = h.nodeFindings(cluster) })
+		if m.expected == "" {
+			continue
+		}
+		node := nodename.Judge(*h.Look.naming())
+		policy, err := h.Variables.Policy(node.KubeletProvider != "")
+		if err != nil {
+			h.Failure = err.Error()
+			continue
+		}
+		nodes = append(nodes, csr.Node{
+			Name: m.expected, Addresses: node.Addresses, Policy: policy,
+			KubeletStarted: node.KubeletStarted, Clock: node.Clock, PendingKeys: node.PendingKeys, Cause: definiteCause(m.ranked()),
+		})
+	}
+	// No node can join while the only control plane is down for good.
+	if outage := s.outageCauses(); len(outage) > 0 && len(outage) == len(s.masters()) && !slices.ContainsFunc(outage, isIndefinite) {
+		for i := range nodes {
+			nodes[i].Cause = &outage[0]
+		}
+	}
+	return nodes
+}
+
+func isIndefinite(f finding.Finding) bool { return !f.Definite }
+
+// definiteCause returns the first fault that keeps a node from joining and that waiting will not cure, or nil.
+func definiteCause(ranked []finding.Finding) *finding.Finding {
+	if i := slices.IndexFunc(ranked, stopsJoinForGood); i >= 0 {
+		return &ranked[i]
+	}
+	return nil
+}
+
+func stopsJoinForGood(f finding.Finding) bool {
+	return f.Severity == finding.Error && f.Definite && kubeletcheck.StopsJoin(f)
+}
+
+// LookAtAPI gathers the API's side of a diagnosis. It approves nothing.
+func (s *Snapshot) LookAtAPI(ctx context.Context, m host.Machine, cluster inventory.Cluster, connect func() (*kube.Client, error)) APILook {
+	nodes := s.Expected()
+	client, err := connect()
+	if err != nil {
+		return APILook{NotAsked: err.Error()}
+	}
+	outcome, _ := csr.Approve(ctx, func() (*kube.Client, error) { return client, nil }, csr.Config{Nodes: nodes, Platform: cluster.Platform, DryRun: true})
+	look := APILook{Approvals: outcome.Snapshot}
+	if look.Approvals.Cluster.Minor == 0 || look.Approvals.Failure != nil {
+		return look
+	}
+	group, ctx := parallel.NewGroup(ctx)
+	group.Go(func() { look.DaemonSets = lookAtDaemonSets(ctx, client, cluster.DaemonSets) })
+	group.Go(func() { look.Services = lookAtServices(ctx, m, client, cluster.Services) })
+	group.Go(func() { look.Verifier = findVerifier(ctx, client) })
+	if look.Approvals.Cluster.Platform == platform.OpenShift4 {
+		group.Go(func() { look.Known = openShift4Networks(ctx, client) })
+	}
+	group.Wait()
+	return look
+}
+
+func lookAtDaemonSets(ctx context.Context, client *kube.Client, sets []inventory.DaemonSet) []DaemonSetLook {
+	var looks []DaemonSetLook
+	for _, set := range sets {
+		observed, err := daemonset.Look(ctx, daemonset.Options{Client: client, Namespace: set.Namespace, Name: set.Name, Annotation: set.Annotation})
+		if err != nil || observed.Exists || !set.Optional {
+			looks = append(looks, DaemonSetLook{Observation: observed, Failure: host.FailureOf(err).Text})
+		}
+	}
+	return looks
+}
+
+func lookAtServices(ctx context.Context, m host.Machine, client *kube.Client, services []inventory.Service) []ServiceLook {
+	var looks []ServiceLook
+	for _, s := range services {
+		var observed service.Observation
+		options, err := service.Parse(s.URL, s.Service)
+		if options.Machine = m; err == nil {
+			if options.Name != "" {
+				options.Client = client
+			}
+			observed, err = service.Look(ctx, options)
+		}
+		if err != nil || observed.Exists || options.Name == "" || !s.Optional {
+			looks = append(looks, ServiceLook{Observation: observed, Failure: host.FailureOf(err).Text})
+		}
+	}
+	return looks
+}
+
+// findVerifier looks for a metrics-server that has not been told to skip verification. An error counts as none.
+func findVerifier(ctx context.Context, client *kube.Client) string {
+	const name = "metrics-server"
+	// A Deployment has its pods' template where a DaemonSet has.
+	var deployments struct {
+		Items []kube.DaemonSet `json:"items"`
+	}
+	_ = client.Get(ctx, "/apis/apps/v1/deployments?fieldSelector=metadata.name%3D"+name, &deployments)
+	for _, deployment := range deployments.Items {
+		var words []string
+		for _, container := range deployment.Spec.Template.Spec.Containers {
+			words = slices.Concat(words, container.Command, container.Args)
+		}
+		if !slices.Contains(words, "--kubelet-insecure-tls") && !slices.Contains(words, "--kubelet-insecure-tls=true") {
+			return name
+		}
+	}
+	return ""
+}
+
+func openShift4Networks(ctx context.Context, client *kube.Client) hostcheck.Cluster {
+	var network struct {
+		Spec struct {
+			ClusterNetwork []struct {
+				CIDR string `json:"cidr"`
+			} `json:"clusterNetwork"`
+			ServiceNetwork []string `json:"serviceNetwork"`
+			NetworkType    string   `json:"networkType"`
+		} `json:"spec"`
+	}
+	_ = client.Get(ctx, "/apis/config.openshift.io/v1/networks/cluster", &network)
+	known := hostcheck.Cluster{NetworkPlugin: map[string]string{"OpenShiftSDN": "openshift-sdn", "OVNKubernetes": "ovn-kubernetes"}[network.Spec.NetworkType]}
+	var pods []string
+	for _, item := range network.Spec.ClusterNetwork {
+		pods = append(pods, item.CIDR)
+	}
+	known.PodNetworks, _ = hostcheck.ParseNetworks(pods)
+	known.ServiceNetworks, _ = hostcheck.ParseNetworks(network.Spec.ServiceNetwork)
+	return known
+}

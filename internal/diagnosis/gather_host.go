@@ -1,0 +1,55 @@
+package diagnosis
+
+import (
+	"context"
+
+	"nodejoin/internal/controlplane"
+	"nodejoin/internal/host"
+	"nodejoin/internal/hostcheck"
+	"nodejoin/internal/inventory"
+	"nodejoin/internal/kube"
+	"nodejoin/internal/kubeletcheck"
+	"nodejoin/internal/nodename"
+	"nodejoin/internal/preflight"
+)
+
+// Connect is kube.Connect, or a function that also keeps the client's secrets out of the result.
+type Connect func(kube.Options) (*kube.Client, error)
+
+// LookAtNames gathers what the naming rule reads.
+func LookAtNames(ctx context.Context, m host.Machine, h inventory.Host) (Look, error) {
+	facts, err := nodename.Gather(ctx, m, h.Naming)
+	return Look{Naming: &facts}, err
+}
+
+// LookAtNode gathers a host's side of a join or a diagnosis. A master's static pods are part of every diagnosis.
+// A join looks at them only if that master's kubelet cannot use the API.
+func LookAtNode(ctx context.Context, m host.Machine, variables inventory.Variables, job Job, connect Connect) (look Look, err error) {
+	h, err := variables.Host()
+	if err != nil {
+		return look, err
+	}
+	checker := &kubeletcheck.Checker{Machine: m, Naming: h.Naming, Connect: connect}
+	isMaster := h.Roles.Has(preflight.Master)
+	if !isMaster || job == Join {
+		facts, err := checker.Gather(ctx)
+		if err != nil {
+			return look, err
+		}
+		look.Kubelet = &facts
+	}
+	if isMaster && (job == Diagnose || look.Kubelet.API.Failure.ID != "") {
+		plane, err := variables.ControlPlane()
+		if err != nil {
+			return look, err
+		}
+		checker.StaticPods = true
+		observed, err := controlplane.Look(ctx, controlplane.Options{Checker: checker, Connection: plane.Connection, ManifestsDir: plane.ManifestsDir})
+		if err != nil {
+			return look, err
+		}
+		look.Kubelet, look.ControlPlane = nil, &observed
+	}
+	look.Machine = new(hostcheck.Gather(ctx, m, look.Node().Kubelet))
+	return look, ctx.Err()
+}

@@ -1,0 +1,100 @@
+package diagnosis
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"nodejoin/internal/finding"
+	"nodejoin/internal/kubeletcheck"
+	"nodejoin/internal/nodename"
+	"nodejoin/internal/report"
+)
+
+var (
+	unreachable = finding.Define(finding.Kind{
+		ID: "host.unreachable", Severity: finding.Error,
+		Meaning: "Ansible could not connect to a host of the inventory, so it was not checked, and an install would fail there too.",
+	})
+	checkFailed = finding.Define(finding.Kind{
+		ID: "host.check_failed", Severity: finding.Error,
+		Meaning: "A check could not run on a host that Ansible did reach: `become` failed, say, or an inventory variable has a bad value.",
+	})
+	notChecked = finding.Define(finding.Kind{
+		ID: "host.not_checked", Severity: finding.Unknown,
+		Meaning: "There is no report from a host, as when `--limit` leaves out the masters. Whether they can resolve and reach the nodes is not known.",
+	})
+)
+
+// member is one host on its way through the judge.
+type member struct {
+	report.Row
+	// Findings are the host's own, and not yet ranked.
+	Findings []finding.Finding
+	ignore   []string
+	// aliases are the names and addresses that stand for the host in its findings.
+	aliases []string
+	// expected is the name to ask the API about. It is empty if the host gave none that can be used.
+	expected string
+	address  netip.Addr
+}
+
+func (m *member) ranked() []finding.Finding { return finding.Rank(m.Findings, m.ignore...) }
+
+func (m *member) hasError() bool { return finding.Count(m.ranked(), finding.Error) > 0 }
+
+// member names the host, and has judge fill in its findings if it gave a look.
+func (h *Host) member(judge func(*member)) (m member) {
+	m = member{Row: report.Row{Host: finding.Printable(h.Name), Roles: append([]string{}, h.Roles...)}, ignore: h.Ignore}
+	// What a host sent, or a file holds, may be anything, and one host must not end the report of all.
+	defer func() {
+		if r := recover(); r != nil {
+			m.expected, m.Findings = "", absence(h.Name, "", fmt.Sprint("what was gathered there is damaged: ", r), false)
+		}
+	}()
+	naming := h.Look.naming()
+	if naming != nil {
+		m.name(h, *naming)
+		judge(&m)
+	}
+	if h.Unreachable != "" || h.Failure != "" {
+		m.expected = ""
+	}
+	m.Findings = append(m.Findings, absence(h.Name, h.Unreachable, h.Failure, naming == nil)...)
+	return m
+}
+
+func (m *member) name(h *Host, facts nodename.Facts) {
+	node := nodename.Judge(facts)
+	m.NodeName, m.aliases = finding.Printable(node.Name), append([]string{node.Name, node.FQDN}, node.Addresses...)
+	for _, text := range node.Addresses {
+		if addr, err := netip.ParseAddr(text); err == nil && !m.address.IsValid() {
+			m.address, m.Address = addr, text
+		}
+	}
+	if finding.Count(node.Findings, finding.Error) == 0 {
+		m.expected = strings.ToLower(node.Name)
+	}
+	// A kubelet keeps the name that it started with, whatever its host is called since.
+	if f := h.Look.Node(); f != nil && m.expected != "" &&
+		slices.ContainsFunc(kubeletcheck.Judge(*f, m.expected), func(found finding.Finding) bool { return found.ID == "kubelet.renamed" }) {
+		m.expected, m.NodeName = f.Name(), finding.Printable(f.Name())
+	}
+}
+
+// absence explains a host that was not checked, or not wholly.
+func absence(name, unreachableBecause, failure string, silent bool) []finding.Finding {
+	switch {
+	case unreachableBecause != "":
+		return []finding.Finding{unreachable.Found(name, "Ansible cannot reach {host}.", name).Showing(strings.TrimSpace(unreachableBecause)).
+			FixedBy(finding.Do("Check its address, ssh user and key, or take it out of the inventory").On(finding.Controller))}
+	case failure != "":
+		return []finding.Finding{checkFailed.Found(name, "A check could not run: {error}.", strings.TrimRight(failure, ". \n")).
+			FixedBy(finding.Do("Remove the cause that this names, and run the playbook again").On(finding.Controller))}
+	case silent:
+		return []finding.Finding{notChecked.Found(name, "{host} was not checked, nor was anything checked from there.", name).
+			FixedBy(finding.Do("Include it in the run, which changes nothing on a live host").On(finding.Controller))}
+	}
+	return nil
+}

@@ -1,0 +1,259 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"nodejoin/internal/controlplane"
+	"nodejoin/internal/csr"
+	"nodejoin/internal/daemonset"
+	"nodejoin/internal/finding"
+	"nodejoin/internal/hostcheck"
+	"nodejoin/internal/inventory"
+	"nodejoin/internal/kubeletcheck"
+	"nodejoin/internal/nodename"
+	"nodejoin/internal/preflight"
+	"nodejoin/internal/service"
+)
+
+var apiNotAsked = finding.Define(finding.Kind{
+	ID: "api.not_asked", Severity: finding.Error,
+	Meaning: "No request could be made to the API, as when there is no kubeconfig, so the cluster's side of each node is not known.",
+})
+
+// nodeFindings are the faults that a host shows by itself.
+func (h *Host) nodeFindings(cluster hostcheck.Cluster) []finding.Finding {
+	f := *h.Look.Node()
+	node := nodename.Judge(f.Facts)
+	found := slices.Concat(node.Findings, JudgeMachine(f, h.Look.machine(), h.Host, cluster), kubeletcheck.JudgeAll(f, node.Name))
+	if h.Look.ControlPlane != nil {
+		found = append(controlplane.Judge(*h.Look.ControlPlane).Findings, found...)
+	}
+	return found
+}
+
+// JudgeMachine runs the checks of the machine under a kubelet.
+func JudgeMachine(f kubeletcheck.Facts, machine hostcheck.Facts, h inventory.Host, cluster hostcheck.Cluster) []finding.Finding {
+	return hostcheck.Judge(hostcheck.Subject{
+		Facts: machine, Kubelet: f.Kubelet, Network: f.Network, Address: cmp.Or(append(f.NodeIPs(), f.Network.Addresses...)...),
+		Master: h.Roles.Has(preflight.Master), Installer: h.Installer, Cluster: cluster.With(machine),
+	})
+}
+
+// outageCauses holds, for each master that finds the API down, the first fault of its control plane.
+func (s Snapshot) outageCauses() []finding.Finding {
+	var causes []finding.Finding
+	for _, h := range s.Hosts {
+		if plane := h.Look.ControlPlane; plane != nil && plane.Failure != nil {
+			h.member(func(*member) {
+				if found := controlplane.Judge(*plane).Findings; len(found) > 0 && found[0].Severity == finding.Error {
+					causes = append(causes, found[0])
+				}
+			})
+		}
+	}
+	return causes
+}
+
+// judgeBothSides is the judge of join and diagnose.
+func (s Snapshot) judgeBothSides(approvals csr.Outcome) (t trial) {
+	cluster := s.cluster()
+	// Judging the API's side as if the wait had been for Ready gives the cause of each node that has joined and is not.
+	untilReady := s.API.Approvals
+	untilReady.WaitReady = true
+	causes := csr.Judge(untilReady, nil).Causes
+	apiFault := s.API.fault()
+	others := bySubject(slices.DeleteFunc(slices.Clone(approvals.Findings), func(f finding.Finding) bool {
+		cause := approvals.Causes[f.Subject]
+		return f.Subject == "" || f.ID == cause.ID && maps.EqualFunc(f.Args, cause.Args, func(a, b any) bool { return reflect.DeepEqual(a, b) })
+	}))
+	progressed := map[string]bool{}
+	for _, n := range s.API.Approvals.Nodes {
+		progressed[n.Name] = n.Progressed
+	}
+	workloads := bySubject(s.API.workloadFindings())
+	for _, h := range s.Hosts {
+		t.members = append(t.members, h.member(func(m *member) {
+			f, joined := *h.Look.Node(), approvals.States[m.expected] == csr.StateJoined
+			if m.Findings = h.nodeFindings(cluster); s.Job == Join && joined {
+				m.Findings = afterJoining(m.ranked(), nodename.Judge(f.Facts).Findings, progressed[m.expected] && !h.LookedAgain)
+			}
+			if s.API.Verifier != "" {
+				m.Findings = append(m.Findings, kubeletcheck.Unverifiable(f, s.API.Verifier)...)
+			}
+			if seen, has := causes[m.expected]; has && apiFault == nil {
+				m.Findings = s.addAPISide(f, m, seen, joined)
+			}
+			// A node's own fault explains its Node's silence, and its pods'.
+			for _, found := range slices.Concat(others[m.expected], workloads[m.expected]) {
+				if m.expected != "" && (!m.hasError() || !csr.CauseIsOnNode(found) && !slices.ContainsFunc(workloads[m.expected], sameAs(found))) {
+					m.Findings = append(m.Findings, found)
+				}
+			}
+			delete(workloads, cmp.Or(m.expected, " "))
+			if s.Job == Join && s.API.Approvals.DryRun {
+				m.Findings = asWarnings(m.ranked(), m.expected == "" || len(s.API.Approvals.Faults) > 0)
+			}
+		}))
+	}
+	t.across, t.notes = s.clones(t.members), s.notes(approvals)
+	for _, subject := range slices.Sorted(maps.Keys(workloads)) {
+		t.onAPIHost(s.API.From, workloads[subject]...)
+	}
+	t.across = append(t.across, slices.DeleteFunc(slices.Clone(s.API.Approvals.Faults), func(f finding.Finding) bool { return f.Subject != "" })...)
+	if apiFault != nil {
+		t.outage = s.outageCauses()
+		if !finding.Explained(*apiFault, t.outage) {
+			t.onAPIHost(s.API.From, *apiFault)
+		}
+	}
+	return t
+}
+
+func sameAs(f finding.Finding) func(finding.Finding) bool {
+	return func(other finding.Finding) bool { return other.ID == f.ID }
+}
+
+func bySubject(findings []finding.Finding) map[string][]finding.Finding {
+	index := map[string][]finding.Finding{}
+	for _, f := range findings {
+		index[f.Subject] = append(index[f.Subject], f)
+	}
+	return index
+}
+
+// onAPIHost gives findings about the cluster to the host that asked the API, or to all if that was the controller.
+func (t *trial) onAPIHost(name string, findings ...finding.Finding) {
+	if i := slices.IndexFunc(t.members, func(m member) bool { return m.Host == name }); i >= 0 {
+		t.members[i].Findings = append(t.members[i].Findings, findings...)
+	} else {
+		t.across = append(t.across, findings...)
+	}
+}
+
+// addAPISide joins the API's cause to a node's own findings.
+func (s Snapshot) addAPISide(f kubeletcheck.Facts, m *member, seen finding.Finding, joined bool) []finding.Finding {
+	own := m.ranked()
+	switch {
+	case s.Job == Diagnose:
+		return BothSides(f, own, seen)
+	case !joined:
+		// Whatever is ignored, a node that has not joined fails.
+		m.ignore = slices.DeleteFunc(slices.Clone(m.ignore), func(id string) bool { return id == seen.ID || id == "kubelet.serving_rotation_off" })
+		return BothSides(f, own, seen)
+	}
+	// The node has joined and is not Ready, which is only a warning, since the network plugin may come later.
+	if i := slices.IndexFunc(own, func(found finding.Finding) bool {
+		return found.Args[stopsPods] == true || found.Severity == finding.Error
+	}); i >= 0 {
+		own[i] = own[i].Showing("From the API: " + seen.Summary)
+		return own
+	}
+	return append(own, seen.As(finding.Warning))
+}
+
+// stopsPods marks, among a finding's arguments, an error that a join reports only as a warning.
+const stopsPods = "stops_pods"
+
+// afterJoining keeps what still matters of the findings of a node that has joined. If the node has made progress
+// since they were gathered, only those about its name and its machine still hold.
+func afterJoining(ranked, naming []finding.Finding, outdated bool) []finding.Finding {
+	var kept []finding.Finding
+	for _, f := range ranked {
+		switch lasting := slices.ContainsFunc(naming, sameAs(f)) || hostcheck.Finds(f); {
+		case outdated && (!lasting || f.Definite):
+		case f.Severity != finding.Error, stopsJoinForGood(f):
+			kept = append(kept, f)
+		case lasting || !kubeletcheck.StopsJoin(f):
+			f.Args = maps.Clone(f.Args)
+			f.Args[stopsPods] = true
+			kept = append(kept, f.As(finding.Warning))
+		}
+	}
+	return kept
+}
+
+// asWarnings is for check mode, which does not wait, so that a node that has not joined yet is no failure.
+func asWarnings(findings []finding.Finding, cannotJoin bool) []finding.Finding {
+	for i, f := range findings {
+		if f.Severity == finding.Error && !cannotJoin {
+			findings[i] = f.As(finding.Warning)
+		}
+	}
+	return findings
+}
+
+// fault says why the API's side is not known, or is nil if it is.
+func (a *APILook) fault() *finding.Finding {
+	switch {
+	case a.NotAsked != "":
+		return new(apiNotAsked.Found("", "The API could not be asked: {error}.", strings.TrimSuffix(a.NotAsked, ".")).
+			FixedBy(finding.Do("Run the playbook with --become, or name a kubeconfig in nodejoin_kubeconfig").On(finding.Controller)))
+	case a.Approvals.Failure != nil:
+		return new(a.Approvals.Failure.Finding())
+	}
+	return nil
+}
+
+func (a *APILook) workloadFindings() []finding.Finding {
+	var found []finding.Finding
+	for _, look := range a.DaemonSets {
+		if found = append(found, absence("", "", look.Failure, false)...); look.Failure == "" {
+			found = append(found, daemonset.Judge(look.Observation).Findings...)
+		}
+	}
+	for _, look := range a.Services {
+		if found = append(found, absence("", "", look.Failure, false)...); look.Failure == "" {
+			found = append(found, service.Judge(look.Observation).Findings...)
+		}
+	}
+	return found
+}
+
+// notes count the nodes by how far they have come, so that "joined" is never read as "registered".
+func (s Snapshot) notes(approvals csr.Outcome) []string {
+	if s.API.fault() != nil && len(approvals.Approved) == 0 || len(approvals.States) == 0 {
+		return nil
+	}
+	joined, pending := 0, 0
+	for _, n := range s.API.Approvals.Nodes {
+		if approvals.States[n.Name] == csr.StateJoined {
+			joined++
+		} else if approvals.States[n.Name] == "approvable" && n.Registered != nil {
+			pending++
+		}
+	}
+	note := fmt.Sprintf("%d of %s joined", joined, finding.Plural(len(approvals.States), "node"))
+	if pending > 0 {
+		note += fmt.Sprintf("; %d more registered, and waiting for a request to be approved", pending)
+	}
+	if verb := "approved"; s.Job == Join {
+		if s.API.Approvals.DryRun {
+			verb = "would be approved"
+		}
+		note += fmt.Sprintf("; %s %s, %d refused", finding.Plural(len(approvals.Approved), "request"), verb, len(approvals.Refused))
+	}
+	return []string{strings.TrimSpace(note + ". " + approvals.Backlog.String())}
+}
+
+// Unfinished lists the hosts that a join must look at again, because they have not joined or have shown a definite fault.
+func (s Snapshot) Unfinished(approvals csr.Outcome) []string {
+	names := []string{}
+	if s.API.Approvals.DryRun || s.API.NotAsked != "" || len(s.API.Approvals.Faults) > 0 {
+		return names
+	}
+	doubted := map[string]bool{}
+	for _, n := range s.API.Approvals.Nodes {
+		doubted[n.Name] = n.Cause != nil
+	}
+	for _, h := range s.Hosts {
+		if m := h.member(func(*member) {}); m.expected != "" && (approvals.States[m.expected] != csr.StateJoined || doubted[m.expected]) {
+			names = append(names, h.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,147 @@
+// Package diagnosis is the one judge of a whole run. It reads a Snapshot of the hosts and of the API, and nothing else,
+// so the same verdict can be had again anywhere from a saved file.
+package diagnosis
+
+import (
+	"cmp"
+	"time"
+
+	"nodejoin/internal/controlplane"
+	"nodejoin/internal/csr"
+	"nodejoin/internal/daemonset"
+	"nodejoin/internal/hostcheck"
+	"nodejoin/internal/inventory"
+	"nodejoin/internal/kubeletcheck"
+	"nodejoin/internal/nodename"
+	"nodejoin/internal/preflight"
+	"nodejoin/internal/service"
+)
+
+// Job is the playbook that a snapshot was taken for.
+type Job string
+
+const (
+	Names     Job = "node_names"
+	Preflight Job = "preflight"
+	Join      Job = "join"
+	Diagnose  Job = "diagnose"
+)
+
+// Snapshot is all that a run gathered. It is a stored format: file.go says what may change in it.
+type Snapshot struct {
+	Format  string `json:"format"`
+	Version int    `json:"version"`
+	// Writer is the version of nodejoin that took it.
+	Writer string `json:"writer"`
+	// Taken is the controller's clock after the last host had answered.
+	Taken    time.Time `json:"taken"`
+	Job      Job       `json:"job"`
+	Settings Settings  `json:"settings"`
+	Hosts    []Host    `json:"hosts"`
+	// API is nil for a job that does not ask the API.
+	API *APILook `json:"api,omitempty"`
+}
+
+// Settings are what the operator said of the run as a whole.
+type Settings struct {
+	// FailOn is the least severity that fails a host: error, warning or never.
+	FailOn    string              `json:"fail_on"`
+	Installer preflight.Installer `json:"installer,omitzero"`
+	Known     hostcheck.Cluster   `json:"known,omitzero"`
+	// Sources are the inventory's paths, and Dropin is the drop-in's folder if that ran. Remedies that run a playbook use them.
+	Sources []string `json:"sources,omitempty"`
+	Dropin  string   `json:"dropin,omitempty"`
+}
+
+// Host is one host of the inventory, and what it showed.
+type Host struct {
+	inventory.Host
+	// LeftOut says that the host was not in the play, as after --limit.
+	LeftOut bool `json:"left_out,omitempty"`
+	// Unreachable and Failure hold Ansible's words.
+	Unreachable string `json:"unreachable,omitempty"`
+	Failure     string `json:"failure,omitempty"`
+	// LookedAgain says that Look is from after the wait of a join.
+	LookedAgain bool `json:"looked_again,omitempty"`
+	Look        Look `json:"look,omitzero"`
+	// Variables come from the controller, never from the host. They are not stored, since they can hold anything.
+	Variables inventory.Variables `json:"-"`
+}
+
+// Look is what was gathered on one host. Each job fills in some of it.
+type Look struct {
+	Naming *nodename.Facts `json:"naming,omitempty"`
+
+	Kubelet *kubeletcheck.Facts `json:"kubelet,omitempty"`
+	Machine *hostcheck.Facts    `json:"machine,omitempty"`
+	// ControlPlane holds the kubelet's facts too, in place of Kubelet.
+	ControlPlane *controlplane.Observation `json:"control_plane,omitempty"`
+
+	Preflight *preflight.Facts `json:"preflight,omitempty"`
+	Paths     Paths            `json:"paths,omitzero"`
+}
+
+// Then returns the look with what a later one holds.
+func (l Look) Then(later Look) Look {
+	if later.Node() != nil {
+		return later
+	}
+	l.Naming, l.Preflight, l.Paths = cmp.Or(later.Naming, l.Naming), cmp.Or(later.Preflight, l.Preflight), l.Paths.then(later.Paths)
+	return l
+}
+
+// Node returns the kubelet's facts, or nil if the job gathers none.
+func (l Look) Node() *kubeletcheck.Facts {
+	if l.ControlPlane != nil {
+		return &l.ControlPlane.Host
+	}
+	return l.Kubelet
+}
+
+// naming returns what the naming rule reads, or nil if the host gave nothing.
+func (l Look) naming() *nodename.Facts {
+	switch {
+	case l.Node() != nil:
+		return &l.Node().Facts
+	case l.Preflight != nil:
+		return &l.Preflight.Observed
+	}
+	return l.Naming
+}
+
+func (l Look) machine() hostcheck.Facts {
+	switch {
+	case l.Machine != nil:
+		return *l.Machine
+	case l.Preflight != nil:
+		return l.Preflight.Machine
+	}
+	return hostcheck.Facts{}
+}
+
+// APILook is what was gathered from the API.
+type APILook struct {
+	// From is the host that asked. It is empty for the controller.
+	From string `json:"from,omitempty"`
+	// NotAsked says why no request could be made, as when there is no kubeconfig.
+	NotAsked   string          `json:"not_asked,omitempty"`
+	Approvals  csr.Snapshot    `json:"approvals"`
+	DaemonSets []DaemonSetLook `json:"daemon_sets,omitempty"`
+	Services   []ServiceLook   `json:"services,omitempty"`
+	// Verifier names a program in the cluster that verifies kubelets' serving certificates.
+	Verifier string `json:"verifier,omitempty"`
+	// Known holds the networks and the network plugin, where the API tells them.
+	Known hostcheck.Cluster `json:"known,omitzero"`
+}
+
+// DaemonSetLook is one look at a DaemonSet. Failure says why there is no observation.
+type DaemonSetLook struct {
+	Observation daemonset.Observation `json:"observation,omitzero"`
+	Failure     string                `json:"failure,omitempty"`
+}
+
+// ServiceLook is DaemonSetLook for a health check.
+type ServiceLook struct {
+	Observation service.Observation `json:"observation,omitzero"`
+	Failure     string              `json:"failure,omitempty"`
+}

@@ -1,0 +1,120 @@
+package hostcheck
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+
+	"nodejoin/internal/finding"
+	"nodejoin/internal/host"
+)
+
+var cloned = finding.Define(finding.Kind{
+	ID: "host.cloned", Severity: finding.Warning,
+	Meaning: "Machines that were copied from one image share a machine id or a product UUID. DHCP can then give them one address, " +
+		"and some network plugins one MAC or peer name. It is an error if they share a MAC address on one network.",
+})
+
+// Identity holds what should differ on every machine. The ids are hashed, since systemd treats its own as confidential.
+type Identity struct {
+	// Boot is the same for one machine that is listed twice.
+	Boot        string `json:"boot,omitempty"`
+	MachineID   string `json:"machine_id,omitempty"`
+	ProductUUID string `json:"product_uuid,omitempty"`
+	// MACs maps the name of each interface that leads to other hosts to its address.
+	MACs map[string]string `json:"macs,omitempty"`
+}
+
+func readIdentity(m host.Machine) Identity {
+	hashed := func(file string) string {
+		// Some boards fill their UUID with one digit.
+		value := readValue(m, file)
+		if strings.Trim(value, "0fF-") == "" || value == "uninitialized" {
+			return ""
+		}
+		return fmt.Sprintf("%.8x", sha256.Sum256([]byte("nodejoin "+value)))
+	}
+	id := Identity{Boot: hashed("/proc/sys/kernel/random/boot_id"), MachineID: hashed("/etc/machine-id"), MACs: map[string]string{}}
+	// A container sees the UUID of the machine under it.
+	if !m.Exists("/run/systemd/container") {
+		id.ProductUUID = hashed("/sys/class/dmi/id/product_uuid")
+	}
+	entries, _ := os.ReadDir(m.Path("/sys/class/net"))
+	for _, entry := range entries {
+		if slices.ContainsFunc(linkPrefixes, func(prefix string) bool { return strings.HasPrefix(entry.Name(), prefix) }) {
+			id.MACs[entry.Name()] = readValue(m, "/sys/class/net/"+entry.Name()+"/address")
+		}
+	}
+	return id
+}
+
+// Member is a machine among others.
+type Member struct {
+	Host     string
+	Identity Identity
+	Network  host.Network
+	Address  netip.Addr
+}
+
+// Clones finds the machines that share what should be their own.
+func Clones(members []Member) []finding.Finding {
+	var found []finding.Finding
+	report := func(key func(Member) string, fault func(hosts []string) finding.Finding) {
+		for _, hosts := range sharing(members, key) {
+			f := fault(hosts)
+			f.Hosts = hosts
+			found = append(found, f)
+		}
+	}
+	report(Member.linkMAC, func(hosts []string) finding.Finding {
+		return cloned.Found("", "{hosts} have the same MAC address on the same network, so each gets packets that are for another.", hosts).
+			As(finding.Error).FixedBy(finding.Do("Give each machine's network card its own MAC address in the hypervisor"))
+	})
+	report(func(m Member) string { return m.Identity.MachineID }, func(hosts []string) finding.Finding {
+		var forget, renew, reboot []finding.Step
+		for _, name := range hosts[1:] {
+			forget = append(forget, finding.Do("Remove the copied id").OnHost(name).Run("rm", "-f", "/etc/machine-id", "/var/lib/dbus/machine-id"))
+			renew = append(renew, finding.Do("Make a new one").OnHost(name).Run("systemd-machine-id-setup"))
+			reboot = append(reboot, finding.Do("Reboot when it suits you, so that every service uses it").OnHost(name))
+		}
+		return cloned.Found("", "{hosts} have the same /etc/machine-id, so they were copied from one image.", hosts).FixedBy(slices.Concat(forget, renew, reboot)...)
+	})
+	report(func(m Member) string { return m.Identity.ProductUUID }, func(hosts []string) finding.Finding {
+		return cloned.Found("", "{hosts} have the same product UUID, so they were copied from one virtual machine.", hosts).
+			FixedBy(finding.Do("Give each machine its own UUID in the hypervisor"))
+	})
+	return found
+}
+
+// linkMAC is the MAC and the network of the node's address.
+func (m Member) linkMAC() string {
+	nic, _ := m.Network.InterfaceOf(m.Address)
+	i := slices.IndexFunc(nic.Addresses, func(p netip.Prefix) bool { return p.Addr() == m.Address })
+	if mac := m.Identity.MACs[nic.Name]; i >= 0 && strings.Trim(mac, "0:") != "" {
+		return mac + " " + nic.Addresses[i].Masked().String()
+	}
+	return ""
+}
+
+// sharing groups the hosts that have a key in common. Hosts with one boot id are one machine, and hosts with one address
+// are either that or behind NAT, which is another fault.
+func sharing(members []Member, key func(Member) string) [][]string {
+	var groups [][]string
+	index, seen := map[string]int{}, map[[2]string]bool{}
+	for _, m := range members {
+		k := key(m)
+		boot, address := [2]string{k, m.Identity.Boot}, [2]string{k, m.Address.String()}
+		if k == "" || seen[boot] || seen[address] {
+			continue
+		}
+		seen[boot], seen[address] = true, true
+		if _, known := index[k]; !known {
+			index[k], groups = len(groups), append(groups, nil)
+		}
+		groups[index[k]] = append(groups[index[k]], m.Host)
+	}
+	return slices.DeleteFunc(groups, func(hosts []string) bool { return len(hosts) < 2 })
+}

@@ -1,0 +1,158 @@
+package hostcheck
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	"nodejoin/internal/finding"
+	"nodejoin/internal/host"
+	"nodejoin/internal/kube"
+	"nodejoin/internal/pki"
+	"nodejoin/internal/textfile"
+)
+
+var foreignCluster = finding.Define(finding.Kind{
+	ID: "host.other_cluster", Severity: finding.Error,
+	Meaning: "The host has joined a cluster, and it trusts none of the CAs that this inventory's masters have. It belongs to another " +
+		"cluster, or to an earlier install of this one.",
+	Explains: []string{"api.untrusted", "kubelet.credential_rejected"},
+})
+
+// NetworkPlugins are the plugins that the checks know.
+func NetworkPlugins() []string { return slices.Sorted(maps.Keys(pluginModules)) }
+
+// Cluster is what is known of the cluster that a host belongs to, or will. Any field may be empty.
+type Cluster struct {
+	PodNetworks     []netip.Prefix `json:"pod_networks,omitempty"`
+	ServiceNetworks []netip.Prefix `json:"service_networks,omitempty"`
+	NetworkPlugin   string         `json:"network_plugin,omitempty"`
+	// Versions are those of the API servers.
+	Versions []string `json:"versions,omitempty"`
+	// Authorities, SwapAllowed and OwnEviction are the masters'. kubeadm gives every kubelet the same settings.
+	Authorities []string `json:"authorities,omitempty"`
+	SwapAllowed bool     `json:"swap_allowed,omitempty"`
+	OwnEviction bool     `json:"own_eviction,omitempty"`
+}
+
+// With adds what one of its hosts shows of the cluster. What is known already stays.
+func (c Cluster) With(f Facts) Cluster {
+	c.NetworkPlugin = cmp.Or(c.NetworkPlugin, f.NetworkPlugin)
+	if f.APIServer == nil {
+		return c
+	}
+	c = c.WithNetworks(f.APIServer.PodNetworks, f.APIServer.ServiceNetworks).WithVersion(f.APIServer.Version)
+	c.Authorities = slices.Concat(c.Authorities, f.Authorities)
+	c.SwapAllowed, c.OwnEviction = c.SwapAllowed || f.SwapAllowed, c.OwnEviction || f.OwnEviction
+	return c
+}
+
+// WithNetworks fills in the networks that are not known yet.
+func (c Cluster) WithNetworks(pods, services []netip.Prefix) Cluster {
+	if len(c.PodNetworks) == 0 {
+		c.PodNetworks = pods
+	}
+	if len(c.ServiceNetworks) == 0 {
+		c.ServiceNetworks = services
+	}
+	return c
+}
+
+// WithVersion adds the version of an API server.
+func (c Cluster) WithVersion(version string) Cluster {
+	if minor(version) != 0 && !slices.Contains(c.Versions, version) {
+		c.Versions = append(slices.Clone(c.Versions), version)
+	}
+	return c
+}
+
+// APIServer is what a master's static pods are set to.
+type APIServer struct {
+	Version string `json:"version,omitempty"`
+	// DialsByName says that it reaches kubelets by their host names, and not by their IPs.
+	DialsByName     bool           `json:"dials_by_name,omitempty"`
+	PodNetworks     []netip.Prefix `json:"pod_networks,omitempty"`
+	ServiceNetworks []netip.Prefix `json:"service_networks,omitempty"`
+}
+
+// DialsNodesByName reports whether this host's API server must resolve the nodes' names.
+func (f Facts) DialsNodesByName() bool { return f.APIServer != nil && f.APIServer.DialsByName }
+
+func readAPIServer(m host.Machine) *APIServer {
+	image, flags := readStaticPod(m, "kube-apiserver")
+	if image == "" {
+		return nil
+	}
+	image, _, _ = strings.Cut(image, "@")
+	a := &APIServer{Version: image[strings.LastIndexByte(image, ':')+1:]}
+	// Every Node has these two types of address, so the first of them decides. Without the flag, Hostname comes first.
+	types := strings.Split(cmp.Or(flags["kubelet-preferred-address-types"], "Hostname"), ",")
+	first := slices.IndexFunc(types, func(t string) bool { return t == "Hostname" || t == "InternalIP" })
+	a.DialsByName = first >= 0 && types[first] == "Hostname"
+	a.ServiceNetworks, _ = ParseNetworks(strings.Split(flags["service-cluster-ip-range"], ","))
+	_, flags = readStaticPod(m, "kube-controller-manager")
+	a.PodNetworks, _ = ParseNetworks(strings.Split(flags["cluster-cidr"], ","))
+	return a
+}
+
+func readStaticPod(m host.Machine, name string) (image string, flags map[string]string) {
+	text, _ := m.ReadText(path.Join(manifests, name+".yaml"))
+	data, _ := textfile.YAMLToJSON([]byte(text))
+	var pod kube.Pod
+	if json.Unmarshal(data, &pod) != nil || len(pod.Spec.Containers) == 0 {
+		return "", nil
+	}
+	container := pod.Spec.Containers[0]
+	flags = map[string]string{}
+	words := slices.Concat(container.Command, container.Args)
+	for i, word := range words {
+		key, value, joined := strings.Cut(strings.TrimPrefix(word, "--"), "=")
+		if !joined && i+1 < len(words) {
+			value = words[i+1]
+		}
+		flags[key] = value
+	}
+	return container.Image, flags
+}
+
+// readNetworkPlugin goes by the first file of CNI settings, which is the one that the runtime uses.
+func readNetworkPlugin(m host.Machine) string {
+	marks := []struct{ word, plugin string }{
+		{"canal", "flannel"}, {"flannel", "flannel"}, {"calico", "calico"}, {"cilium", "cilium"},
+		{"openshift-network", "openshift-sdn"}, {"openshift-sdn", "openshift-sdn"}, {"ovn-kubernetes", "ovn-kubernetes"},
+	}
+	for _, file := range slices.Concat(m.FilesIn("/etc/cni/net.d", ""), m.FilesIn("/run/multus/cni/net.d", "")) {
+		for _, mark := range marks {
+			if strings.Contains(path.Base(file), mark.word) && slices.Contains([]string{".conf", ".conflist", ".json"}, path.Ext(file)) {
+				return mark.plugin
+			}
+		}
+	}
+	return ""
+}
+
+func readAuthorities(m host.Machine) []string {
+	certificates, _ := pki.ParseCertificates([]byte(readValue(m, clusterCA)))
+	var ids []string
+	for _, c := range certificates {
+		ids = append(ids, pki.KeyID(c.PublicKey))
+	}
+	return ids
+}
+
+func otherCluster(s Subject) []finding.Finding {
+	ours := s.Cluster.Authorities
+	if !s.Joined || len(s.Authorities) == 0 || len(ours) == 0 || slices.ContainsFunc(s.Authorities, func(id string) bool { return slices.Contains(ours, id) }) {
+		return nil
+	}
+	return one(foreignCluster.Found("", "This host has joined another cluster: the CA in {file} is not the masters'.", clusterCA).
+		Showing(fmt.Sprintf("its CA's key is %.16s, and the masters' is %.16s", s.Authorities[0], ours[0])).Definitely(true).
+		FixedBy(finding.Do("If it is listed by mistake, take it out of this inventory")).
+		Or(finding.Do("If that cluster is gone or no longer needs it, stop its pods and clear its credentials").Run("kubeadm", "reset", "--force"),
+			finding.Playbook("Join it to this cluster", "enroll")))
+}

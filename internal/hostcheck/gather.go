@@ -1,0 +1,111 @@
+// Package hostcheck finds what is wrong with a machine as a home for a kubelet: its kernel, swap and disks, what kubeadm
+// refuses, and how it fits the cluster's versions and networks. Gather reads the machine, and every check is pure.
+package hostcheck
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path"
+	"strings"
+	"time"
+
+	"nodejoin/internal/host"
+	"nodejoin/internal/kubelet"
+	"nodejoin/internal/parallel"
+	"nodejoin/internal/platform"
+)
+
+const commandTimeout = 10 * time.Second
+
+// programFolders are where root's PATH leads, whatever PATH the task was given.
+var programFolders = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin", "/opt/bin", "/snap/bin"}
+
+// Facts are all that the checks read of one machine. On a host with neither kubeadm nor a kubelet, only Identity is set.
+type Facts struct {
+	Identity Identity `json:"identity,omitzero"`
+	// Installed says that the host has kubeadm or a kubelet.
+	Installed bool `json:"installed,omitempty"`
+	// Joined says that the kubelet has been given its settings and a kubeconfig.
+	Joined bool `json:"joined,omitempty"`
+	// Kubeadm is its path, if there is one. A version is empty if the program is missing or did not give it.
+	Kubeadm        string `json:"kubeadm,omitempty"`
+	KubeadmVersion string `json:"kubeadm_version,omitempty"`
+	KubeletVersion string `json:"kubelet_version,omitempty"`
+
+	Kernel Kernel `json:"kernel,omitzero"`
+	Swap   Swap   `json:"swap,omitzero"`
+	Disks  []Disk `json:"disks,omitempty"`
+	// OwnEviction says that the kubelet's settings replace its default limits for free disk space.
+	OwnEviction bool `json:"own_eviction,omitempty"`
+	// SwapAllowed says that they let it run beside swap.
+	SwapAllowed bool `json:"swap_allowed,omitempty"`
+	// Unjoined is read only on a host that has kubeadm and has not joined.
+	Unjoined *Unjoined `json:"unjoined,omitempty"`
+
+	// APIServer is nil unless the host has the static pod of a kubeadm master.
+	APIServer *APIServer `json:"api_server,omitempty"`
+	// NetworkPlugin is the one that the host's CNI settings name, if it is one that the checks know.
+	NetworkPlugin string `json:"network_plugin,omitempty"`
+	// Authorities are the key ids of the CAs that the host trusts for its cluster.
+	Authorities []string `json:"authorities,omitempty"`
+}
+
+// Gather reads the machine. It changes nothing, and what it cannot read it leaves empty.
+func Gather(ctx context.Context, m host.Machine, k kubelet.Facts) Facts {
+	f := Facts{Identity: readIdentity(m), Kubeadm: findProgram(m, "kubeadm")}
+	if f.Installed = f.Kubeadm != "" || k.Installed(); !f.Installed {
+		return f
+	}
+	config, _ := m.Document(cmp.Or(k.Value("config"), "/var/lib/kubelet/config.yaml"))
+	f.Joined = m.Exists(cmp.Or(k.Value("kubeconfig"), kubeletKubeconfig)) && (config.Values != nil || k.Running() || k.OpenShift3)
+	f.OwnEviction, f.SwapAllowed = config.Values["evictionHard"] != nil, k.Value("fail-swap-on") == "false"
+
+	group, ctx := parallel.NewGroup(ctx)
+	group.Go(func() { f.KubeletVersion = askVersion(ctx, m, findProgram(m, "kubelet"), "--version") })
+	if f.Kubeadm != "" && !f.Joined {
+		group.Go(func() { f.KubeadmVersion = askVersion(ctx, m, f.Kubeadm, "version", "--output=short") })
+		f.Unjoined = readUnjoined(m)
+	}
+	f.Kernel, f.Swap, f.Disks = readKernel(m), readSwap(m), readDisks(m, k)
+	f.APIServer, f.NetworkPlugin, f.Authorities = readAPIServer(m), readNetworkPlugin(m), readAuthorities(m)
+	group.Wait()
+	return f
+}
+
+func findProgram(m host.Machine, name string) string {
+	for _, folder := range programFolders {
+		if info, err := os.Stat(m.Path(path.Join(folder, name))); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return path.Join(folder, name)
+		}
+	}
+	return ""
+}
+
+// askVersion takes the last word that the program prints, as in "Kubernetes v1.34.3".
+func askVersion(ctx context.Context, m host.Machine, program string, args ...string) string {
+	if program == "" {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	out, _ := m.Run(ctx, program, args...)
+	words := strings.Fields(out)
+	if len(words) == 0 || minor(words[len(words)-1]) == 0 {
+		return ""
+	}
+	return words[len(words)-1]
+}
+
+// minor is the 34 of Kubernetes 1.34, and 0 for anything else.
+func minor(version string) int {
+	if v, err := platform.ParseVersion(version); err == nil && v[0] == 1 {
+		return v[1]
+	}
+	return 0
+}
+
+func readValue(m host.Machine, file string) string {
+	text, _ := m.ReadText(file)
+	return strings.TrimSpace(text)
+}

@@ -1,0 +1,181 @@
+package inventory
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"time"
+
+	"nodejoin/internal/coerce"
+	"nodejoin/internal/hostcheck"
+	"nodejoin/internal/kube"
+	"nodejoin/internal/platform"
+)
+
+// clusterWide are the variables that have one value for a whole run. One that only some hosts set holds for all.
+var clusterWide = []string{
+	"nodejoin_context", "nodejoin_daemonsets", "nodejoin_fail_fast", "nodejoin_fail_on", "nodejoin_installer_release",
+	"nodejoin_kubeconfig", "nodejoin_network_plugin", "nodejoin_platform", "nodejoin_pod_network", "nodejoin_service_network",
+	"nodejoin_services", "nodejoin_timeout", "nodejoin_wait_ready",
+}
+
+// readByPlaybooks are cluster-wide too, but playbooks read them from their first host, so every host must have them or none.
+var readByPlaybooks = []string{"nodejoin_api_host", "nodejoin_report_file", "nodejoin_snapshot_file", "openshift_kubeconfig_path"}
+
+// DaemonSet is one that diagnose looks at. It is no fault for a cluster to lack an optional one.
+type DaemonSet struct {
+	Namespace, Name, Annotation string
+	Optional                    bool
+}
+
+// Service is a health check that diagnose looks at. Its Service is NAMESPACE/NAME, or empty.
+type Service struct {
+	URL, Service string
+	Optional     bool
+}
+
+// The usual ones are OpenShift 3's.
+var (
+	usualDaemonSets = []DaemonSet{
+		{Namespace: "openshift-node", Name: "sync", Annotation: "node.openshift.io/md5sum", Optional: true},
+		{Namespace: "openshift-sdn", Name: "sdn", Optional: true},
+	}
+	usualServices = []Service{{URL: "https://apiserver.kube-service-catalog.svc/healthz", Optional: true}}
+)
+
+// Cluster is what the inventory says of the cluster, and of the run as a whole.
+type Cluster struct {
+	// Connection has no kubeconfig if the inventory names only openshift_kubeconfig_path, which the playbook expands.
+	Connection kube.Options
+	// Platform is Auto unless nodejoin_platform says otherwise, since it decides which accounts may bootstrap a node.
+	Platform            string
+	Timeout             time.Duration
+	FailFast, WaitReady bool
+	FailOn              string
+	InstallerRelease    string
+	// Known holds the networks and the network plugin.
+	Known      hostcheck.Cluster
+	DaemonSets []DaemonSet
+	Services   []Service
+	// KeepsSnapshot says that the playbook will save the snapshot.
+	KeepsSnapshot bool
+}
+
+// ReadCluster reads the cluster-wide variables of all hosts. It is an error if two hosts disagree about one.
+func ReadCluster(hosts []Variables) (Cluster, error) {
+	merged, err := merge(hosts)
+	if err != nil {
+		return Cluster{}, err
+	}
+	r := &reader{Variables: merged}
+	c := Cluster{
+		Connection:       kube.Options{Kubeconfig: read(r, coerce.Path, "", "nodejoin_kubeconfig"), Context: r.text("nodejoin_context")},
+		Platform:         read(r, choice(platform.Choices()...), platform.Auto, "nodejoin_platform"),
+		Timeout:          time.Duration(read(r, between(0, 86400), 300, "nodejoin_timeout")) * time.Second,
+		FailFast:         r.flag(true, "nodejoin_fail_fast"),
+		WaitReady:        r.flag(false, "nodejoin_wait_ready"),
+		FailOn:           read(r, choice("error", "warning", "never"), "error", "nodejoin_fail_on"),
+		InstallerRelease: r.text("nodejoin_installer_release", "openshift_release"),
+		Known: hostcheck.Cluster{
+			PodNetworks:     read(r, networks, nil, "nodejoin_pod_network", "kube_pods_subnet", "osm_cluster_network_cidr"),
+			ServiceNetworks: read(r, networks, nil, "nodejoin_service_network", "kube_service_addresses", "openshift_portal_net"),
+			NetworkPlugin:   r.networkPlugin(),
+		},
+		DaemonSets:    read(r, coerce.ListOf(daemonSet), usualDaemonSets, "nodejoin_daemonsets"),
+		Services:      read(r, coerce.ListOf(service), usualServices, "nodejoin_services"),
+		KeepsSnapshot: r.text("nodejoin_snapshot_file") != "",
+	}
+	return c, r.err
+}
+
+// merge gives each variable the value of the first host that has it.
+func merge(hosts []Variables) (Variables, error) {
+	merged, owner := Variables{}, map[string]Variables{}
+	for _, host := range hosts {
+		for name, value := range host {
+			if owner[name] == nil && !coerce.Unset(value) {
+				merged[name], owner[name] = value, host
+			}
+		}
+	}
+	for _, name := range slices.Concat(clusterWide, readByPlaybooks) {
+		for _, host := range hosts {
+			value := host[name]
+			if owner[name] == nil || coerce.Unset(value) && !slices.Contains(readByPlaybooks, name) || sameValue(value, merged[name]) {
+				continue
+			}
+			return nil, fmt.Errorf("the variable %s is for the whole cluster, but it is %s on %s and %s on %s; set it once, for the group all",
+				name, describe(merged[name]), owner[name].Name(), describe(value), host.Name())
+		}
+	}
+	return merged, nil
+}
+
+// sameValue allows for an INI inventory, in which true may be "yes" and 60 may be "60".
+func sameValue(a, b any) bool {
+	x, errX := coerce.Bool(a)
+	y, errY := coerce.Bool(b)
+	return errX == nil && errY == nil && x == y || fmt.Sprint(a) == fmt.Sprint(b)
+}
+
+func describe(value any) string {
+	if b, isBool := value.(bool); isBool {
+		return strconv.FormatBool(b)
+	} else if coerce.Unset(value) {
+		return "not set"
+	}
+	return coerce.Describe(value)
+}
+
+func networks(value any) ([]netip.Prefix, error) {
+	items, err := coerce.ListOf(coerce.String)(value)
+	if err != nil {
+		return nil, err
+	}
+	return hostcheck.ParseNetworks(items)
+}
+
+// networkPlugin is empty for a plugin that the checks do not know.
+func (r *reader) networkPlugin() string {
+	implied := map[string]string{"flannel": "flannel", "canal": "flannel", "calico": "calico", "cilium": "cilium"}[r.text("kube_network_plugin")]
+	switch {
+	case r.platform() != platform.OpenShift3:
+	case r.flag(false, "openshift_use_calico"):
+		implied = "calico"
+	case r.flag(false, "openshift_use_flannel"):
+		implied = "flannel"
+	case r.flag(true, "openshift_use_openshift_sdn"):
+		implied = "openshift-sdn"
+	}
+	return read(r, choice(hostcheck.NetworkPlugins()...), implied, "nodejoin_network_plugin")
+}
+
+// fields reads a dictionary's texts into the given places, and its key `optional`.
+func fields(value any, texts map[string]*string, required ...string) (optional bool, err error) {
+	dict, err := coerce.Dict(value)
+	for key, into := range texts {
+		if err == nil && !coerce.Unset(dict[key]) {
+			*into, err = coerce.String(dict[key])
+		}
+	}
+	for _, key := range required {
+		if err == nil && *texts[key] == "" {
+			err = fmt.Errorf("it has no %s", key)
+		}
+	}
+	if err == nil && !coerce.Unset(dict["optional"]) {
+		return coerce.Bool(dict["optional"])
+	}
+	return false, err
+}
+
+func daemonSet(value any) (d DaemonSet, err error) {
+	d.Optional, err = fields(value, map[string]*string{"namespace": &d.Namespace, "name": &d.Name, "node_annotation": &d.Annotation}, "namespace", "name")
+	return d, err
+}
+
+func service(value any) (s Service, err error) {
+	s.Optional, err = fields(value, map[string]*string{"url": &s.URL, "service": &s.Service}, "url")
+	return s, err
+}

@@ -1,0 +1,136 @@
+package inventory
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"nodejoin/internal/csr"
+	"nodejoin/internal/preflight"
+)
+
+func in(name, groups string, more Variables) Variables {
+	v := Variables{"inventory_hostname": name, "group_names": groups}
+	maps.Copy(v, more)
+	return v
+}
+
+func TestThePlaybooksCarryWhatIsReadAndPlayEveryGroup(t *testing.T) {
+	text, err := os.ReadFile("../../playbooks/vars/inventory.yml")
+	require.NoError(t, err)
+	var vars struct {
+		Variables []string `json:"nodejoin__variables"`
+		Flags     []string `json:"nodejoin__flags"`
+		Masters   string   `json:"nodejoin__masters"`
+		Workers   string   `json:"nodejoin__workers"`
+		Servers   string   `json:"nodejoin__servers"`
+	}
+	require.NoError(t, yaml.Unmarshal(text, &vars))
+	assert.ElementsMatch(t, Names, vars.Variables)
+	assert.ElementsMatch(t, Flags, vars.Flags)
+	groupsIn := func(template string) (groups []string) {
+		for _, match := range regexp.MustCompile(`groups(?:\.|\[')([\w-]+)`).FindAllStringSubmatch(template, -1) {
+			groups = append(groups, match[1])
+		}
+		return groups
+	}
+	assert.Equal(t, Groups[preflight.Master], groupsIn(vars.Masters))
+	assert.Equal(t, Groups[preflight.Node], groupsIn(vars.Workers))
+	assert.Equal(t, slices.Concat(Groups[preflight.Etcd], Groups[preflight.LoadBalancer]), groupsIn(vars.Servers))
+}
+
+func TestOnlyWhatOneInstallerUsesDecidesThePlatform(t *testing.T) {
+	for want, hosts := range map[string][]Variables{
+		"other auto":                   {in("a", "masters,nodes", nil), in("a", "ungrouped", Variables{"ip": "192.0.2.1"})},
+		"other openshift3":             {in("a", "masters", Variables{"nodejoin_platform": "OpenShift3"})},
+		"openshift-ansible openshift3": {in("a", "OSEv3,nodes", nil), in("a", "nodes", Variables{"openshift_deployment_type": "origin"})},
+		"openshift-ansible openshift4": {in("a", "new_workers", Variables{"openshift_kubeconfig_path": "~/.kube/config"})},
+		"kubespray kubernetes":         {in("a", "kube_node", nil), in("a", "kube-master", nil), in("a", "etcd", Variables{"access_ip": "192.0.2.1"})},
+	} {
+		for _, v := range hosts {
+			h, err := v.Host()
+			require.NoError(t, err)
+			assert.Equal(t, want, string(h.Installer)+" "+h.Platform, v)
+		}
+	}
+}
+
+func TestNamingFollowsEachInstaller(t *testing.T) {
+	for want, v := range map[string]Variables{
+		"none ":       in("a", "nodes", Variables{"cloud_provider": "aws"}),
+		"none a":      in("a", "kube_node", Variables{"cloud_provider": ""}),
+		"aws ":        in("a", "kube_node", Variables{"cloud_provider": "aws"}),
+		"external ":   in("a", "kube_node", Variables{"cloud_provider": "oci", "nodejoin_name_override": ""}),
+		"openstack b": in("a", "nodes", Variables{"openshift_cloudprovider_kind": "OpenStack", "openshift_kubelet_name_override": "b"}),
+	} {
+		h, err := v.Host()
+		require.NoError(t, err)
+		assert.Equal(t, want, h.Naming.Provider+" "+h.Naming.Override)
+	}
+}
+
+func TestKubespraysPlainNamesCountOnlyInItsInventory(t *testing.T) {
+	plain := Variables{
+		"ip": "192.0.2.1", "access_ip": "198.51.100.1", "cluster_name": "k8s.local", "https_proxy": true, "no_proxy": []any{"a", "", []any{"b"}},
+		"loadbalancer_apiserver": map[string]any{"address": "192.0.2.9", "port": "8383"},
+	}
+	o, err := in("a", "kube_node", plain).Preflight()
+	require.NoError(t, err)
+	assert.Equal(t, []any{"192.0.2.1", "198.51.100.1", "k8s.local", "192.0.2.9", 8383, preflight.Proxy{Set: true, NoProxy: "a,b", Source: "the inventory"}},
+		[]any{o.NodeIP.String(), o.AccessIP.String(), o.ClusterDomain, o.APIName, o.LoadBalancerPort, o.Proxy})
+
+	o, err = in("a", "nodes", plain).Preflight()
+	require.NoError(t, err)
+	assert.False(t, o.NodeIP.IsValid() || o.AccessIP.IsValid() || o.Proxy.Set || o.ClusterDomain+o.APIName != "")
+}
+
+func TestTrustBelongsToEachNode(t *testing.T) {
+	policy := func(v Variables, kubeletHasProvider bool) csr.Policy {
+		p, err := in("a", "nodes", v).Policy(kubeletHasProvider)
+		require.NoError(t, err)
+		return p
+	}
+	assert.Equal(t, csr.Policy{VerifyKubelet: true}, policy(nil, false))
+	assert.Equal(t, csr.Policy{Rejoin: true, ExtraSANs: []string{"x"}}, policy(Variables{"nodejoin_rejoin": "yes", "nodejoin_extra_sans": "x", "nodejoin_verify_kubelet": false}, false))
+	assert.True(t, policy(nil, true).TrustNodeStatus)
+	assert.True(t, policy(Variables{"nodejoin_cloud_provider": "aws"}, false).TrustNodeStatus)
+	assert.False(t, policy(Variables{"nodejoin_trust_node_status": false}, true).TrustNodeStatus)
+}
+
+func TestAClusterWideVariableHasOneValue(t *testing.T) {
+	read := func(first, second Variables) (Cluster, error) {
+		return ReadCluster([]Variables{in("a", "masters", first), in("b", "nodes", second)})
+	}
+	c, err := read(Variables{"nodejoin_fail_fast": "no"}, Variables{"nodejoin_timeout": "60", "nodejoin_fail_fast": false, "nodejoin_services": []any{}})
+	require.NoError(t, err)
+	assert.Equal(t, []any{time.Minute, false, 0, 2}, []any{c.Timeout, c.FailFast, len(c.Services), len(c.DaemonSets)})
+
+	_, err = read(Variables{"nodejoin_platform": "kubernetes"}, Variables{"nodejoin_platform": "openshift3"})
+	require.ErrorContains(t, err, `nodejoin_platform is for the whole cluster, but it is "kubernetes" on a and "openshift3" on b`)
+	_, err = read(nil, Variables{"openshift_kubeconfig_path": "/x"})
+	require.ErrorContains(t, err, `"/x" on b and not set on a`)
+}
+
+func TestABadValueIsNamedByItsVariable(t *testing.T) {
+	for name, value := range map[string]any{
+		"openshift_ip": "eth0", "nodejoin_api_name": "https://bob:hunter2@api", "nodejoin_api_port": 70000, "nodejoin_roles": "boss",
+		"nodejoin_names": []any{map[string]any{"name": "a", "addresses": "192.0.2.300"}}, "kube_version": "latest", "nodejoin_cloud_provider": "ec2",
+		"nodejoin_pod_network": "10.244.0.0", "nodejoin_network_plugin": "weave", "nodejoin_daemonsets": []any{map[string]any{"name": "a"}},
+	} {
+		v := in("a", "nodes", Variables{name: value})
+		_, err := v.Preflight()
+		if err == nil {
+			_, err = ReadCluster([]Variables{v})
+		}
+		require.ErrorContains(t, err, "the variable "+name+": ")
+		assert.False(t, strings.Contains(err.Error(), "hunter2"))
+	}
+}

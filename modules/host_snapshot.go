@@ -1,0 +1,122 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+
+	"nodejoin/internal/diagnosis"
+	"nodejoin/internal/host"
+	"nodejoin/internal/inventory"
+	"nodejoin/internal/netpath"
+	"nodejoin/internal/nodename"
+	"nodejoin/internal/preflight"
+	"nodejoin/pkg/ansible"
+)
+
+func init() { register(hostSnapshot) }
+
+func hostSnapshot(machine host.Machine) ansible.Module {
+	return ansible.Module{
+		Name:    "host_snapshot",
+		Summary: "Gather one host's part of a snapshot, for the playbooks",
+		Description: []string{
+			"Reads the host as the inventory's variables describe it, and judges nothing. `cluster_report` and `cluster_join` take its result. " +
+				"To check one host by itself, use `host_check` or `kubelet_check`.",
+			"The task's `_variables` and `_flags` name the variables to pass on, and the action plugin turns them into `inventory`.",
+		},
+		Examples: `- name: Look at each node
+  nodejoin.openshift.host_snapshot:
+    stage: diagnose
+    _variables: [inventory_hostname, group_names]
+  become: true
+`,
+		Returns: []ansible.Return{
+			{Name: "snapshot", Type: "str", Doc: "What was gathered, as JSON text that only nodejoin's own modules should read."},
+			{Name: "listening", Type: "list", When: "stage listen", Doc: "The ports that the listener holds, for the stage `release`."},
+			{Name: "nodejoin_node", Type: "dict", Fact: true, When: "stages node_names, join and diagnose", Doc: "As `node_name_facts` gives it."},
+		},
+		CheckMode: "Runs as usual, since nothing that it does lasts.",
+		Declare: func(s *ansible.Spec) ansible.Run {
+			o := &hostSnapshotOptions{machine: machine}
+			s.String(&o.stage, "stage", "What to gather. `listen`, `check` and `release` are the three rounds of preflight.").
+				Choices(string(diagnosis.Names), string(diagnosis.Join), string(diagnosis.Diagnose), "listen", "check", "release").Required()
+			s.Dict(&o.variables, "inventory", "The host's variables.")
+			s.Int(&o.hostCount, "host_count", "For `listen`: the number of hosts in the play, which decides how long the listener lasts.").Default(1)
+			s.Raw(&o.order, "order", "For `check`: this host's item of what `preflight_plan` returned.")
+			s.String(&o.askedAt, "asked_at", "For `check`: the controller's clock before the task, in Unix seconds.")
+			s.Ints(&o.ports, "ports", "For `release`: what `listen` returned as `listening`.").Range(1, maxPort)
+			return o.run
+		},
+	}
+}
+
+type hostSnapshotOptions struct {
+	machine        host.Machine
+	stage, askedAt string
+	variables      map[string]any
+	hostCount      int
+	order          any
+	ports          []int
+}
+
+func (o *hostSnapshotOptions) run(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
+	result := ansible.Result{Values: map[string]any{}}
+	variables := inventory.Variables(o.variables)
+	h, err := variables.Host()
+	if err != nil {
+		return result, err
+	}
+	var look diagnosis.Look
+	switch job := diagnosis.Job(o.stage); job {
+	case diagnosis.Names:
+		look, err = diagnosis.LookAtNames(ctx, o.machine, h)
+	case diagnosis.Join, diagnosis.Diagnose:
+		look, err = diagnosis.LookAtNode(ctx, o.machine, variables, job, connector(task))
+	case "release":
+		look.Paths.Stopped = netpath.Stop(ctx, o.ports)
+	default:
+		look, err = o.preflight(ctx, variables)
+	}
+	if err != nil {
+		return result, err
+	}
+	switch {
+	case o.stage == "listen":
+		result.Values["listening"] = look.Paths.Listening.Ports()
+	case look.Naming != nil:
+		result.Facts = map[string]any{"nodejoin_node": nodename.Judge(*look.Naming)}
+	case look.Node() != nil:
+		result.Facts = map[string]any{"nodejoin_node": nodename.Judge(look.Node().Facts)}
+	}
+	result.Values["snapshot"], err = diagnosis.Encode(look)
+	return result, err
+}
+
+func (o *hostSnapshotOptions) preflight(ctx context.Context, variables inventory.Variables) (look diagnosis.Look, err error) {
+	var order diagnosis.Order
+	options, optionsErr := variables.Preflight()
+	ports, portsErr := variables.Ports(o.hostCount)
+	askedAt, timeErr := unixTime("asked_at", o.askedAt)
+	if err := cmp.Or(optionsErr, portsErr, timeErr, decodeOption("order", o.order, &order)); err != nil {
+		return look, err
+	}
+	options.Peers, options.AskedAt = order.Peers, askedAt
+	if !options.Proxy.Set {
+		options.Proxy = preflight.ProxyFrom("the task's environment", os.Getenv)
+	}
+	// The first round is only to learn the host's own names and ports.
+	if o.stage == "listen" {
+		options.Names, options.PublicNames, options.APIName = nil, nil, ""
+	}
+	facts, err := preflight.Gather(ctx, o.machine, options)
+	if err != nil {
+		return look, err
+	}
+	if look.Preflight = &facts; o.stage == "listen" {
+		look.Paths, err = diagnosis.Listen(ctx, o.machine, facts.Host(), ports)
+	} else {
+		look.Paths = diagnosis.Probe(ctx, o.machine, facts.Host(), order, ports)
+	}
+	return look, cmp.Or(err, ctx.Err())
+}

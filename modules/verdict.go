@@ -1,0 +1,42 @@
+package main
+
+import (
+	"fmt"
+
+	"nodejoin/internal/diagnosis"
+	"nodejoin/internal/finding"
+	"nodejoin/internal/report"
+	"nodejoin/pkg/ansible"
+)
+
+var verdictReturns = []ansible.Return{
+	{Name: findingsReturn.Name, Type: "list", Doc: findingsReturn.Doc + " `hosts` lists the hosts that have it."},
+	{Name: "report", Type: "list", Doc: "Lines for people: a table of hosts, the findings, and a count."},
+	{
+		Name: "hosts", Type: "list",
+		Doc: "For each host, its inventory name (`host`), `roles`, `platform`, `node_name`, `address`, the ids of its `findings`, " +
+			"whether it has `failed`, and a `status`: `ok`, or their worst severity.",
+	},
+	{Name: "passed", Type: "bool", Doc: "Whether no finding fails the run."},
+}
+
+// verdictResult is the result of a module that judges many hosts. Its message is the first root cause.
+func verdictResult(v diagnosis.Verdict, passed bool) ansible.Result {
+	result := explain(v.Findings, !passed, finding.Tally(v.Findings)+".")
+	if !passed && len(v.Findings[0].Hosts) > 0 {
+		result.Msg = fmt.Sprintf("On %s: %s", finding.List(v.Findings[0].Hosts), result.Msg)
+	}
+	result.Text = report.Text(v.Report)
+	result.Values["report"], result.Values["hosts"], result.Values["passed"] = result.Text, v.Rows, passed
+	return result
+}
+
+// display gives a report's lines Ansible's tones.
+func display(lines []report.Line) []ansible.Line {
+	tones := map[report.Tone]string{report.Good: "ok", report.Warning: "warning", report.Bad: "error"}
+	shown := make([]ansible.Line, len(lines))
+	for i, line := range lines {
+		shown[i] = ansible.Line{Tone: tones[line.Tone], Text: line.Text}
+	}
+	return shown
+}

@@ -1,0 +1,135 @@
+#!/usr/bin/python
+# Copyright: the nodejoin maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# Generated from the Go source by `make docs`. Do not edit.
+
+from __future__ import absolute_import, division, print_function
+
+__metaclass__ = type
+
+DOCUMENTATION = r'''
+module: cluster_join
+short_description: Approve and wait for the nodes of every host's snapshot, for the
+  join playbook
+description:
+- Does what C(csr_approve) does, with each node's name, addresses and faults from
+  its host, and its policy from the inventory. A node whose host has shown a definite
+  fault is not waited for until the timeout.
+- It prints the report unless some hosts are C(unfinished). Those are to be looked
+  at again, and C(cluster_report) then prints it.
+author:
+- The nodejoin maintainers
+attributes:
+  check_mode:
+    description: Can run in check mode, and then changes nothing.
+    support: full
+    details: Approves nothing and does not wait. C(approved) lists what would be approved
+      now, and a node that has not joined is a warning.
+  diff_mode:
+    description: Shows what changed, or would change, in diff mode.
+    support: full
+options:
+  hosts:
+    description:
+    - 'A list with an item for each host of the play: its inventory C(name), and as
+      C(results) what C(host_snapshot) returned there, oldest first.'
+    type: raw
+    required: true
+  active:
+    description:
+    - The hosts that are still in the play. What any other gave in an earlier play
+      is not used. By default, all are.
+    type: list
+    elements: str
+  left_out:
+    description:
+    - Masters that the play does not include, to report as not checked.
+    type: list
+    elements: str
+  collected_at:
+    description:
+    - The controller's clock after the last host answered, in Unix seconds. By default,
+      this host's.
+    type: str
+  inventory_sources:
+    description:
+    - The inventory's paths, for remedies that run a playbook.
+    type: list
+    elements: str
+  dropin:
+    description:
+    - The drop-in's folder, if the playbook is the drop-in's copy.
+    type: str
+  api_host:
+    description:
+    - The inventory name of the host that this task runs on. It is empty on the controller.
+    type: str
+  controller_kubeconfig:
+    description:
+    - The expanded C(openshift_kubeconfig_path), used unless C(nodejoin_kubeconfig)
+      is set.
+    type: str
+'''
+
+EXAMPLES = r'''
+- name: Look at the node
+  nodejoin.openshift.host_snapshot:
+    stage: join
+    _variables: [inventory_hostname, group_names]
+  become: true
+  register: look
+
+- name: Join it
+  nodejoin.openshift.cluster_join:
+    hosts: [{name: "{{ inventory_hostname }}", results: ["{{ look }}"]}]
+  become: true
+'''
+
+RETURN = r'''
+unfinished:
+  description: The hosts to look at again.
+  returned: always
+  type: list
+api:
+  description: What was seen of the API, for C(cluster_report).
+  returned: some are unfinished
+  type: str
+failures:
+  description: Each host that the playbook must fail, with its first cause.
+  returned: always
+  type: dict
+approved:
+  description: The requests that this task approved, each with C(csr), C(node), C(kind)
+    (C(client) or C(serving)) and, if it asks for a lifetime, C(expiration_seconds).
+  returned: always
+  type: list
+refused:
+  description: Pending requests for the listed nodes that break a rule, each with
+    C(csr), C(node), C(kind), C(rule) and C(detail). It holds each node's newest 20.
+  returned: always
+  type: list
+nodes:
+  description: 'Each node''s state: C(joined), C(no_request), C(near_name), C(refused),
+    C(denied), C(not_approved), C(not_signed), C(not_registered), C(deleted), C(no_serving_request),
+    C(unreachable), C(not_ready) under C(wait_ready), C(unknown) if the API could
+    not be asked, or in check mode C(approvable).'
+  returned: always
+  type: dict
+backlog:
+  description: 'Counts of the pending requests that were neither approved nor refused:
+    C(older) for the listed nodes'' superseded and abandoned ones, and C(others) for
+    other names.'
+  returned: always
+  type: dict
+findings:
+  description: 'What is wrong, root causes first. Each has a stable C(id), a C(severity)
+    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
+    and, where it has one, a C(subject). The same as data are C(args), and C(remedy):
+    steps, each with its C(host), C(argv) and C(reason).'
+  returned: always
+  type: list
+report:
+  description: The result as lines of text.
+  returned: always
+  type: list
+'''
