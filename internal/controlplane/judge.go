@@ -67,7 +67,7 @@ func judge(o Observation) wait.Verdict {
 		// The API shows a pod as Ready for a while after its kubelet has gone.
 		v.Remarks = append(v.Remarks, stopped.As(finding.Warning))
 	}
-	if len(o.Expired) > 0 && !(o.hasVitalExpired() && len(v.Causes) > 0) {
+	if len(o.Expired) > 0 && (!o.hasVitalExpired() || len(v.Causes) == 0) {
 		v.Remarks = append(v.Remarks, o.expiryFinding().As(finding.Warning))
 	}
 	return v
