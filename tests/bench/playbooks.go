@@ -1,0 +1,81 @@
+package main
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"nodejoin/tests/e2e/product"
+	"nodejoin/tests/lab"
+)
+
+var fleetSizes = flag.String("hosts", "50,200", "the sizes of fleet for the group playbooks")
+
+const rawPlay = "- hosts: all\n  gather_facts: false\n  tasks:\n    - raw: \"true\"\n"
+
+// measurePlaybooks gives the controller's processor time for each playbook, as a multiple of one raw task on each host.
+// Each host has an sshd of its own, so the hosts' work is not counted.
+func measurePlaybooks(t lab.T) {
+	cluster := lab.NewCluster(t, lab.ClusterOptions{})
+	inventory := lab.Inventory{Vars: map[string]any{"nodejoin_kubeconfig": cluster.AdminKubeconfig, "nodejoin_fail_on": "never"}}
+	cache, raw := filledCache(t), save(t, "raw.yml", rawPlay, 0o600)
+	current, old := product.Collection(t, "2.20"), lab.NewAnsible(t, "2.9")
+	for size := range strings.SplitSeq(*fleetSizes, ",") {
+		count, err := strconv.Atoi(size)
+		check(t, err)
+		for n := len(inventory.Hosts); n < count; n++ {
+			host := lab.NewHost(t, lab.HostOptions{Hostname: fmt.Sprintf("node%d.example.com", n)})
+			host.Shell(t, "mkdir /root/.nodejoin-cache; mount --bind "+cache+" /root/.nodejoin-cache")
+			cluster.SimulateKubelet(t, lab.SimOptions{Host: host})
+			groups := []string{"nodes", "masters"}[:2-min(n/3, 1)]
+			inventory.Hosts = append(inventory.Hosts, lab.InventoryHost{SSH: host.StartSSH(t, lab.SSHOptions{}), Groups: groups})
+		}
+		for _, c := range []struct {
+			ansible         *lab.Ansible
+			label, playbook string
+			failedHosts     int
+		}{
+			{current, "`join`", "nodejoin.openshift.join", 0},
+			// The kubelets are simulated, so no host shows one running.
+			{current, "`diagnose`, every node with a cause", "nodejoin.openshift.diagnose", count},
+			{current, "`preflight`", "nodejoin.openshift.preflight", 0},
+			{old, "`preflight` on Ansible 2.9", filepath.Join(product.Dropin(t), "preflight.yml"), 0},
+		} {
+			path := c.ansible.WriteInventory(t, inventory)
+			var ours, baseline samples
+			for range *runs {
+				baseline = append(baseline, controllerSeconds(t, c.ansible, path, raw, 0))
+				ours = append(ours, controllerSeconds(t, c.ansible, path, c.playbook, c.failedHosts))
+			}
+			fmt.Printf("| Controller's CPU for %s, %d hosts | %.1f s | one `raw` task a host: %.1f s | %.1f times that |\n",
+				c.label, count, ours.median(), baseline.median(), ours.median()/baseline.median())
+		}
+	}
+}
+
+// filledCache returns a folder that every host can share as its cache.
+func filledCache(t lab.T) string {
+	binary, err := os.ReadFile(lab.Binary(t))
+	check(t, err)
+	dir := filepath.Dir(save(t, fmt.Sprintf("%x", sha256.Sum256(binary)), string(binary), 0o700))
+	check(t, os.Chmod(dir, 0o700))
+	return dir
+}
+
+// controllerSeconds counts Ansible, its workers and their ssh clients.
+func controllerSeconds(t lab.T, ansible *lab.Ansible, inventory, playbook string, failedHosts int) float64 {
+	var output bytes.Buffer
+	cmd := ansible.Command(t, "ansible-playbook", "--forks=5", "-i", inventory, playbook)
+	cmd.Env = append(cmd.Env, "ANSIBLE_PIPELINING=true", "ANSIBLE_TIMEOUT=120", "ANSIBLE_SSH_ARGS=-o ControlMaster=auto -o ControlPersist=30m")
+	cmd.Stdout, cmd.Stderr = &output, &output
+	err := cmd.Run()
+	if text := output.String(); strings.Count(text, " failed=1") != failedHosts || failedHosts == 0 && err != nil {
+		t.Fatalf("bench: %s: %v\n%s", playbook, err, text[max(0, len(text)-12000):])
+	}
+	return (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
+}
