@@ -9,6 +9,8 @@ import (
 	"nodejoin/internal/host"
 	"nodejoin/internal/kubeletcheck"
 	"nodejoin/internal/nodename"
+	"nodejoin/internal/report"
+	"nodejoin/internal/wait"
 	"nodejoin/pkg/ansible"
 )
 
@@ -63,9 +65,19 @@ var controlPlaneWait = ansible.Module{
 			}
 			result = waited(outcome, "pods")
 			result.Values["node_name"] = observed.Node
+			result.Display = display(append(report.Findings(outcome.Findings), waitCount(observed.Node, outcome)))
 			return result, nil
 		}
 	},
+}
+
+// waitCount ends a master's report. It names the node, since several masters' reports follow one another.
+func waitCount(node string, outcome wait.Outcome) report.Line {
+	line := report.Line{Tone: report.Good, Text: strings.TrimPrefix(node+": "+outcome.Summary, ": ")}
+	if outcome.Failed {
+		line.Tone = report.Bad
+	}
+	return line
 }
 
 // nodeName lower-cases an option's value, and refuses one that no Node can have.

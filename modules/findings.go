@@ -12,12 +12,7 @@ import (
 	"nodejoin/pkg/ansible"
 )
 
-var findingsReturn = ansible.Return{
-	Name: "findings", Type: "list",
-	Doc: "What is wrong, root causes first. Each has a stable `id`, a `severity` (`error`, `warning` or `unknown`), " +
-		"a `summary`, a list of `evidence`, a `fix` and, where it has one, a `subject`. The same as data are `args`, and `remedy`: " +
-		"steps, each with its `host`, `argv` and `reason`.",
-}
+var findingsReturn = ansible.Return{Name: "findings", Type: "list", Contains: findingKeys, Doc: "What is wrong, root causes first."}
 
 // verdictOptions are shared by the *_check modules.
 type verdictOptions struct {

@@ -49,12 +49,7 @@ func hostCheck(machine host.Machine) ansible.Module {
 `,
 		Returns: []ansible.Return{
 			findingsReturn,
-			{
-				Name: "host", Type: "dict",
-				Doc: "The host as `peers` and `cluster_check` need it: its `label`, `roles` and `platform`; the node's `name`; `url_name`, " +
-					"which OpenShift 3 puts in URLs; the `address` that the node will use, and all its `addresses`; `clock`; and, " +
-					"for `port_check`, `listen` and `probe`.",
-			},
+			{Name: "host", Type: "dict", Contains: hostKeys, Doc: "The host as `peers` and `cluster_check` need it."},
 		},
 		CheckMode: "Runs as usual, since it changes nothing.",
 		Declare: func(s *ansible.Spec) ansible.Run {

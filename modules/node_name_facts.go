@@ -33,11 +33,8 @@ func nodeNameFacts(machine host.Machine) ansible.Module {
 `,
 		Returns: []ansible.Return{
 			{
-				Name: "nodejoin_node", Type: "dict", Fact: true,
-				Doc: "The node's `name` and its `source`; the kernel `hostname`; `fqdn`, which is empty if `hostname -f` fails; " +
-					"`addresses`, the IPs and host names that its serving certificate may hold, its primary IP first; `kubelet_started`, if one " +
-					"is running; the host's `clock`; `pending_keys`, which identify the client keys on its disk; `kubelet_provider`, if the " +
-					"kubelet has one; and `findings`. It can be given whole as an item of `csr_approve`'s `nodes`.",
+				Name: "nodejoin_node", Type: "dict", Fact: true, Contains: nodeKeys,
+				Doc: "The node. It can be given whole as an item of `csr_approve`'s `nodes`.",
 			},
 			findingsReturn,
 		},

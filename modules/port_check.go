@@ -27,16 +27,16 @@ var targetKeys = []ansible.Return{
 	{Name: "service", Type: "str", Doc: "What the port is for.", Sample: "api"},
 	{Name: "nonce", Type: "str", When: "for a listener", Doc: "What the listener answers."},
 	{Name: "firewall", Type: "str", When: "if given", Doc: "The firewall in which the installer will open the port."},
-	{Name: "firewalld", Type: "bool", When: "if true", Since: "1.1.0", Doc: "Whether the host runs firewalld."},
-	{Name: "mtu", Type: "int", When: "if known", Since: "1.1.0", Doc: "The MTU of the host's interface.", Sample: 1500},
+	{Name: "firewalld", Type: "bool", When: "if true", Since: since11, Doc: "Whether the host runs firewalld."},
+	{Name: "mtu", Type: "int", When: "if known", Since: since11, Doc: "The MTU of the host's interface.", Sample: 1500},
 }
 
 var probeKeys = []ansible.Return{
 	{Name: "state", Type: "str", Doc: "`open`, `refused`, `timed out`, `unreachable`, `unresolved`, `someone else answered`, `no answer` or `failed`."},
 	{Name: "error", Type: "str", When: "if there was one", Doc: "The system's own words for the failure."},
-	{Name: "own_mtu", Type: "int", When: "if known", Since: "1.1.0", Doc: "The MTU of this host's interface towards the target."},
-	{Name: "large_lost", Type: "bool", When: "if true", Since: "1.1.0", Doc: "Whether small packets pass and those of full size vanish."},
-	{Name: "passed", Type: "int", When: "with large_lost, over UDP", Since: "1.1.0", Doc: "The size of the largest packet that passed.", Sample: 1450},
+	{Name: "own_mtu", Type: "int", When: "if known", Since: since11, Doc: "The MTU of this host's interface towards the target."},
+	{Name: "large_lost", Type: "bool", When: "if true", Since: since11, Doc: "Whether small packets pass and those of full size vanish."},
+	{Name: "passed", Type: "int", When: "with large_lost, over UDP", Since: since11, Doc: "The size of the largest packet that passed.", Sample: 1450},
 }
 
 func portCheck(machine host.Machine) ansible.Module {
@@ -132,7 +132,7 @@ func (o *portCheckOptions) declare(s *ansible.Spec) {
 		s.String(&p.Firewall, "firewall", firewallDoc)
 	})
 	s.String(&o.plugin, "network_plugin", "Also listen on the port of this plugin's tunnel, as it is by default. "+
-		"For another port, give it in `listen` with the service `overlay`.").Choices(netpath.Plugins()...).Since("1.1.0")
+		"For another port, give it in `listen` with the service `overlay`.").Choices(netpath.Plugins()...).Since(since11)
 	s.String(&o.self.Address, "address", "This host's address, for `targets`. By default, that of the default route.")
 	s.String(&o.self.Name, "name", "This host's name, for `targets`, and to find its own among those of `probe`. By default, its hostname.")
 	s.String(&o.self.Nonce, "nonce", "What the listener answers. By default, a random word.")
@@ -144,8 +144,8 @@ func (o *portCheckOptions) declare(s *ansible.Spec) {
 		s.String(&t.Service, "service", "What the port is for. See `roles`.").Choices(netpath.Services()...)
 		s.String(&t.Nonce, "nonce", "The answer to expect. Without it, any connection counts as open.")
 		s.String(&t.Firewall, "firewall", firewallDoc)
-		s.Bool(&t.Firewalld, "firewalld", "Whether that host runs firewalld, for which the fix then has commands.").Since("1.1.0")
-		s.Int(&t.MTU, "mtu", "That host's MTU, to compare with this one's.").Since("1.1.0")
+		s.Bool(&t.Firewalld, "firewalld", "Whether that host runs firewalld, for which the fix then has commands.").Since(since11)
+		s.Int(&t.MTU, "mtu", "That host's MTU, to compare with this one's.").Since(since11)
 	})
 	declareRoles(s, &o.roles, "What this host will be. Targets of services that such a host never dials are left out.")
 	s.Int(&o.timeout, "timeout", "How many seconds to wait for each target. Up to 256 are tried at once.").Range(1, 300).Default(4)

@@ -7,7 +7,12 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"nodejoin/internal/csr"
+	"nodejoin/internal/finding"
 	"nodejoin/internal/netpath"
+	"nodejoin/internal/nodename"
+	"nodejoin/internal/preflight"
+	"nodejoin/internal/report"
 	"nodejoin/pkg/ansible"
 )
 
@@ -24,11 +29,22 @@ func TestNestedResultsAreDocumentedKeyForKey(t *testing.T) {
 		add(m.Name, m.Returns)
 	}
 	for path, value := range map[string]any{
-		"port_check.targets": netpath.Target{},
-		"port_check.probes":  netpath.Path{},
+		"port_check.targets":            netpath.Target{},
+		"port_check.probes":             netpath.Path{},
+		"port_check.findings":           finding.Finding{},
+		"port_check.findings.remedy":    finding.Step{},
+		"csr_approve.approved":          csr.Outcome{}.Approved,
+		"csr_approve.refused":           csr.Outcome{}.Refused,
+		"node_name_facts.nodejoin_node": nodename.Node{},
+		"host_check.host":               preflight.Host{},
+		"cluster_check.hosts":           report.Row{},
 	} {
 		var keys []string
-		for _, field := range reflect.VisibleFields(reflect.TypeOf(value)) {
+		item := reflect.TypeOf(value)
+		if item.Kind() == reflect.Slice {
+			item = item.Elem()
+		}
+		for _, field := range reflect.VisibleFields(item) {
 			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
 				keys = append(keys, key)
 			}

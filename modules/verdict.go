@@ -10,13 +10,9 @@ import (
 )
 
 var verdictReturns = []ansible.Return{
-	{Name: findingsReturn.Name, Type: "list", Doc: findingsReturn.Doc + " `hosts` lists the hosts that have it."},
+	findingsReturn,
 	{Name: "report", Type: "list", Doc: "Lines for people: a table of hosts, the findings, and a count."},
-	{
-		Name: "hosts", Type: "list",
-		Doc: "For each host, its inventory name (`host`), `roles`, `platform`, `node_name`, `address`, the ids of its `findings`, " +
-			"whether it has `failed`, and a `status`: `ok`, or their worst severity.",
-	},
+	{Name: "hosts", Type: "list", Contains: rowKeys, Doc: "How each host stands."},
 	{Name: "passed", Type: "bool", Doc: "Whether no finding fails the run."},
 }
 

@@ -19,14 +19,12 @@
         fail_fast: "{{ nodejoin_fail_fast | default('') }}"
         metadata_url: "{{ nodejoin_metadata_url | default('') }}"
       register: nodejoin__control_plane
-      # A failure is told below, without the rest of the result around it.
+      # The module has printed its report, so a failure is told below without the rest of the result around it.
       failed_when: nodejoin__control_plane.report is not defined
 
-    - name: Show the outcome
-      ansible.builtin.debug:
-        msg: "{{ nodejoin__control_plane.report }}"
-
     - name: Fail each master whose pods are not Ready
-      when: "'error' in nodejoin__control_plane.findings | map(attribute='severity') | list"
+      when: nodejoin__errors | length > 0
+      vars:
+        nodejoin__errors: "{{ nodejoin__control_plane.findings | selectattr('severity', 'match', 'error') | list }}"
       ansible.builtin.fail:
-        msg: "{{ nodejoin__control_plane.msg }}"
+        msg: "{{ nodejoin__errors[0].id }}: {{ nodejoin__errors[0].summary }}"

@@ -32,6 +32,7 @@ func (v Variables) Preflight() (preflight.Options, error) {
 		ClusterDomain:  r.text(r.kubesprays([]string{"nodejoin_cluster_domain"}, "dns_domain", "cluster_name")...),
 		ResolvConf:     read(r, coerce.Path, "", "nodejoin_resolv_conf", "kube_resolv_conf"),
 		Proxy:          r.proxy(),
+		NetworkPlugin:  r.networkPlugin(),
 
 		APIPort:          read(r, port, 0, "nodejoin_api_port", "openshift_master_api_port", "kube_apiserver_port"),
 		LoadBalancerPort: read(r, port, 0, "nodejoin_load_balancer_port"),

@@ -40,7 +40,17 @@ func (f *Facts) ports() []netpath.Port {
 	add(f.Roles.Has(Etcd), netpath.Etcd, cmp.Or(f.EtcdPort, 2379))
 	add(f.Roles.Has(Etcd), netpath.EtcdPeer, cmp.Or(f.EtcdPeerPort, 2380))
 	add(f.Roles.Kubelet(), netpath.Kubelet, cmp.Or(kubelet, 10250))
+	for _, p := range netpath.OverlayPorts(f.NetworkPlugin) {
+		add(f.Roles.Kubelet() && f.awaitsTunnel(), p.Service, p.Port)
+	}
 	return ports
+}
+
+// awaitsTunnel says whether the network plugin has yet to open its tunnel here. One that runs already either holds
+// the port or does without it, and OpenShift 3 sets flannel to use plain routes.
+func (f *Facts) awaitsTunnel() bool {
+	running := f.Machine.NetworkPlugin != "" && f.Observed.Kubelet.Running()
+	return !running && (f.Platform != platform.OpenShift3 || f.NetworkPlugin != "flannel")
 }
 
 // outsideAPI lists the addresses of the API's name that are no inventory host's, and so get no listener.

@@ -57,6 +57,8 @@ type Options struct {
 	ResolvConf string `json:"resolv_conf,omitempty"`
 	// Proxy is what the install will set, or else what the task's environment has.
 	Proxy Proxy `json:"proxy,omitzero"`
+	// NetworkPlugin is the one that the inventory names, if the checks know it.
+	NetworkPlugin string `json:"network_plugin,omitempty"`
 	// The ports are 0 for the platform's own.
 	APIPort          int `json:"api_port,omitempty"`
 	LoadBalancerPort int `json:"load_balancer_port,omitempty"`

@@ -114,23 +114,135 @@ nodes:
   returned: jobs join and diagnose
   type: dict
 findings:
-  description: 'What is wrong, root causes first. Each has a stable C(id), a C(severity)
-    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
-    and, where it has one, a C(subject). The same as data are C(args), and C(remedy):
-    steps, each with its C(host), C(argv) and C(reason). C(hosts) lists the hosts
-    that have it.'
+  description: What is wrong, root causes first.
   returned: always
   type: list
+  elements: dict
+  contains:
+    id:
+      description: The stable name of the fault.
+      returned: always
+      type: str
+      sample: kubelet.not_running
+    severity:
+      description: C(error), C(warning), or C(unknown) for a check that could not
+        be made.
+      returned: always
+      type: str
+    subject:
+      description: The node, name or port that it is about.
+      returned: if it has one
+      type: str
+    summary:
+      description: What is wrong, for people.
+      returned: always
+      type: str
+    evidence:
+      description: Lines that show it.
+      returned: always
+      type: list
+    fix:
+      description: What to do, for people.
+      returned: always
+      type: str
+    hosts:
+      description: The hosts that have it.
+      returned: in a report on several hosts
+      type: list
+    template:
+      description: The summary, with a placeholder for each of C(args).
+      returned: always
+      type: str
+      version_added: 1.1.0
+    args:
+      description: The values in the summary, by name.
+      returned: always
+      type: dict
+      version_added: 1.1.0
+    remedy:
+      description: The fix, as steps to take in order.
+      returned: always
+      type: list
+      elements: dict
+      version_added: 1.1.0
+      contains:
+        where:
+          description: C(affected), C(master), C(controller), or C(named) for one
+            certain host.
+          returned: always
+          type: str
+        host:
+          description: The host to do it on.
+          returned: always
+          type: str
+        argv:
+          description: The command, to run as root with no shell. It is empty for
+            a step that takes a person's judgement.
+          returned: always
+          type: list
+          sample:
+          - systemctl
+          - restart
+          - kubelet
+        reason:
+          description: What the step does.
+          returned: always
+          type: str
+    alternative:
+      description: A second way out, with steps like those of C(remedy).
+      returned: if there is one
+      type: list
+      version_added: 1.1.0
+    definite:
+      description: Whether waiting will not cure it.
+      returned: if true
+      type: bool
+      version_added: 1.1.0
 report:
   description: 'Lines for people: a table of hosts, the findings, and a count.'
   returned: always
   type: list
 hosts:
-  description: 'For each host, its inventory name (C(host)), C(roles), C(platform),
-    C(node_name), C(address), the ids of its C(findings), whether it has C(failed),
-    and a C(status): C(ok), or their worst severity.'
+  description: How each host stands.
   returned: always
   type: list
+  elements: dict
+  contains:
+    host:
+      description: Its inventory name.
+      returned: always
+      type: str
+    roles:
+      description: The parts that it plays.
+      returned: always
+      type: list
+    platform:
+      description: What it was checked for.
+      returned: always
+      type: str
+    node_name:
+      description: Its node's name.
+      returned: always
+      type: str
+    address:
+      description: The address that the node uses.
+      returned: always
+      type: str
+    status:
+      description: C(ok), or the worst severity among its findings.
+      returned: always
+      type: str
+    findings:
+      description: The ids of its findings.
+      returned: always
+      type: list
+      sample:
+      - dns.no_record
+    failed:
+      description: Whether the playbook fails it.
+      returned: always
+      type: bool
+      version_added: 1.1.0
 passed:
   description: Whether no finding fails the run.
   returned: always

@@ -232,17 +232,143 @@ EXAMPLES = r'''
 
 RETURN = r'''
 findings:
-  description: 'What is wrong, root causes first. Each has a stable C(id), a C(severity)
-    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
-    and, where it has one, a C(subject). The same as data are C(args), and C(remedy):
-    steps, each with its C(host), C(argv) and C(reason).'
+  description: What is wrong, root causes first.
   returned: always
   type: list
+  elements: dict
+  contains:
+    id:
+      description: The stable name of the fault.
+      returned: always
+      type: str
+      sample: kubelet.not_running
+    severity:
+      description: C(error), C(warning), or C(unknown) for a check that could not
+        be made.
+      returned: always
+      type: str
+    subject:
+      description: The node, name or port that it is about.
+      returned: if it has one
+      type: str
+    summary:
+      description: What is wrong, for people.
+      returned: always
+      type: str
+    evidence:
+      description: Lines that show it.
+      returned: always
+      type: list
+    fix:
+      description: What to do, for people.
+      returned: always
+      type: str
+    hosts:
+      description: The hosts that have it.
+      returned: in a report on several hosts
+      type: list
+    template:
+      description: The summary, with a placeholder for each of C(args).
+      returned: always
+      type: str
+      version_added: 1.1.0
+    args:
+      description: The values in the summary, by name.
+      returned: always
+      type: dict
+      version_added: 1.1.0
+    remedy:
+      description: The fix, as steps to take in order.
+      returned: always
+      type: list
+      elements: dict
+      version_added: 1.1.0
+      contains:
+        where:
+          description: C(affected), C(master), C(controller), or C(named) for one
+            certain host.
+          returned: always
+          type: str
+        host:
+          description: The host to do it on.
+          returned: always
+          type: str
+        argv:
+          description: The command, to run as root with no shell. It is empty for
+            a step that takes a person's judgement.
+          returned: always
+          type: list
+          sample:
+          - systemctl
+          - restart
+          - kubelet
+        reason:
+          description: What the step does.
+          returned: always
+          type: str
+    alternative:
+      description: A second way out, with steps like those of C(remedy).
+      returned: if there is one
+      type: list
+      version_added: 1.1.0
+    definite:
+      description: Whether waiting will not cure it.
+      returned: if true
+      type: bool
+      version_added: 1.1.0
 host:
-  description: 'The host as C(peers) and C(cluster_check) need it: its C(label), C(roles)
-    and C(platform); the node''s C(name); C(url_name), which OpenShift 3 puts in URLs;
-    the C(address) that the node will use, and all its C(addresses); C(clock); and,
-    for C(port_check), C(listen) and C(probe).'
+  description: The host as C(peers) and C(cluster_check) need it.
   returned: always
   type: dict
+  contains:
+    label:
+      description: The inventory name, or else the hostname.
+      returned: always
+      type: str
+    roles:
+      description: The parts that it plays.
+      returned: always
+      type: list
+      sample:
+      - master
+      - etcd
+    platform:
+      description: What it is checked for.
+      returned: always
+      type: str
+    name:
+      description: The node's name. It is empty on a host without a kubelet.
+      returned: always
+      type: str
+    url_name:
+      description: The name that OpenShift 3 puts in URLs.
+      returned: always
+      type: str
+    address:
+      description: The address that the node will use.
+      returned: always
+      type: str
+      sample: 192.0.2.10
+    addresses:
+      description: All that a name may rightly lead to.
+      returned: always
+      type: list
+    access_address:
+      description: The address that other hosts dial in place of C(address).
+      returned: if it has one
+      type: str
+      version_added: 1.1.0
+    listen:
+      description: The ports that it will serve, for C(port_check).
+      returned: always
+      type: list
+    probe:
+      description: The API's addresses outside the inventory, for C(port_check).
+      returned: always
+      type: list
+    clock:
+      description: When the check was C(asked) for, C(started) and C(ended), in Unix
+        seconds.
+      returned: always
+      type: dict
 '''

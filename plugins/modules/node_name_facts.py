@@ -68,24 +68,145 @@ EXAMPLES = r'''
 
 RETURN = r'''
 findings:
-  description: 'What is wrong, root causes first. Each has a stable C(id), a C(severity)
-    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
-    and, where it has one, a C(subject). The same as data are C(args), and C(remedy):
-    steps, each with its C(host), C(argv) and C(reason).'
+  description: What is wrong, root causes first.
   returned: always
   type: list
+  elements: dict
+  contains:
+    id:
+      description: The stable name of the fault.
+      returned: always
+      type: str
+      sample: kubelet.not_running
+    severity:
+      description: C(error), C(warning), or C(unknown) for a check that could not
+        be made.
+      returned: always
+      type: str
+    subject:
+      description: The node, name or port that it is about.
+      returned: if it has one
+      type: str
+    summary:
+      description: What is wrong, for people.
+      returned: always
+      type: str
+    evidence:
+      description: Lines that show it.
+      returned: always
+      type: list
+    fix:
+      description: What to do, for people.
+      returned: always
+      type: str
+    hosts:
+      description: The hosts that have it.
+      returned: in a report on several hosts
+      type: list
+    template:
+      description: The summary, with a placeholder for each of C(args).
+      returned: always
+      type: str
+      version_added: 1.1.0
+    args:
+      description: The values in the summary, by name.
+      returned: always
+      type: dict
+      version_added: 1.1.0
+    remedy:
+      description: The fix, as steps to take in order.
+      returned: always
+      type: list
+      elements: dict
+      version_added: 1.1.0
+      contains:
+        where:
+          description: C(affected), C(master), C(controller), or C(named) for one
+            certain host.
+          returned: always
+          type: str
+        host:
+          description: The host to do it on.
+          returned: always
+          type: str
+        argv:
+          description: The command, to run as root with no shell. It is empty for
+            a step that takes a person's judgement.
+          returned: always
+          type: list
+          sample:
+          - systemctl
+          - restart
+          - kubelet
+        reason:
+          description: What the step does.
+          returned: always
+          type: str
+    alternative:
+      description: A second way out, with steps like those of C(remedy).
+      returned: if there is one
+      type: list
+      version_added: 1.1.0
+    definite:
+      description: Whether waiting will not cure it.
+      returned: if true
+      type: bool
+      version_added: 1.1.0
 ansible_facts:
   description: Facts set on the host.
   returned: success
   type: dict
   contains:
     nodejoin_node:
-      description: The node's C(name) and its C(source); the kernel C(hostname); C(fqdn),
-        which is empty if C(hostname -f) fails; C(addresses), the IPs and host names
-        that its serving certificate may hold, its primary IP first; C(kubelet_started),
-        if one is running; the host's C(clock); C(pending_keys), which identify the
-        client keys on its disk; C(kubelet_provider), if the kubelet has one; and
-        C(findings). It can be given whole as an item of C(csr_approve)'s C(nodes).
+      description: The node. It can be given whole as an item of C(csr_approve)'s
+        C(nodes).
       returned: always
       type: dict
+      contains:
+        name:
+          description: The name that the kubelet registers.
+          returned: always
+          type: str
+          sample: worker1.example.com
+        source:
+          description: Where that name comes from.
+          returned: always
+          type: str
+          sample: kernel hostname
+        hostname:
+          description: The kernel's hostname.
+          returned: always
+          type: str
+        fqdn:
+          description: What C(hostname -f) prints. It is empty if that fails.
+          returned: always
+          type: str
+        addresses:
+          description: The IPs and host names that its serving certificate may hold,
+            its primary IP first.
+          returned: always
+          type: list
+        kubelet_started:
+          description: When the kubelet started.
+          returned: if a kubelet runs
+          type: str
+        clock:
+          description: The host's time when it was read.
+          returned: always
+          type: str
+          version_added: 1.1.0
+        pending_keys:
+          description: Digests that identify the client keys on its disk.
+          returned: if there are any
+          type: list
+          version_added: 1.1.0
+        kubelet_provider:
+          description: The kubelet's own cloud provider.
+          returned: if it has one
+          type: str
+          version_added: 1.1.0
+        findings:
+          description: What is wrong with the name, as in C(findings).
+          returned: always
+          type: list
 '''
