@@ -19,6 +19,7 @@ const (
 	logLines       = "3000"
 	journalTimeout = 5 * time.Second
 	quoteWidth     = 400
+	acceptedLine   = "Successfully registered node"
 )
 
 // Log is what matters in the kubelet's log, with no secret that logtext knows.
@@ -132,7 +133,7 @@ func (l *Log) note(newestFirst []logtext.Entry, now time.Time) {
 		if _, rest, found := strings.Cut(e.Text, "Attempting to register node"); found && l.Registered == "" {
 			l.Registered = logtext.Quote(strings.Trim(strings.TrimPrefix(rest, `" node=`), `" `), quoteWidth)
 		}
-		l.Accepted = l.Accepted || strings.Contains(e.Text, "Successfully registered node")
+		l.Accepted = l.Accepted || strings.Contains(e.Text, acceptedLine)
 		if recent && l.Sandbox.Pod == "" && strings.Contains(e.Text, "CreatePodSandbox for pod") {
 			l.Sandbox = sandboxFailure(e)
 		}

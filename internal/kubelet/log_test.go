@@ -54,7 +54,11 @@ func TestOnlyAnErrorThatGoesOnCountsAsRepeated(t *testing.T) {
 				at := time.Now().Add(-time.Duration(ago) * time.Second).Format("0102 15:04:05.000000")
 				fmt.Fprintf(&text, "%s%s 8 a.go:1] cannot frob id%d with token=hunter2\n", c.level, at, ago)
 			}
-			m := hosttest.Host{Files: files{"/var/log/kubelet.log": text.String()}}.Machine(t)
+			registered := time.Now().Format("I0102 15:04:05.000000") + " 8 a.go:1] Successfully registered node w1\n"
+			m := hosttest.Host{Files: files{"/var/log/kubelet.log": text.String() + registered}}.Machine(t)
+			assert.Empty(t, ReadLog(t.Context(), m, Facts{PID: 8}, false).Repeated, "they came before it registered")
+
+			hosttest.Write(t, m, "/var/log/kubelet.log", text.String())
 			repeated := ReadLog(t.Context(), m, Facts{PID: 8}, false).Repeated
 			if assert.Len(t, repeated, min(c.count, 1)) && c.count > 0 {
 				assert.Equal(t, c.count, repeated[0].Count)

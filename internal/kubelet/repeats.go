@@ -37,6 +37,10 @@ func repeats(newestFirst []logtext.Entry, now time.Time) []Repeat {
 	var all []*series
 	byShape := map[string]*series{}
 	for _, e := range newestFirst {
+		// Until it has its Node, a healthy kubelet too logs one error after another.
+		if strings.Contains(e.Text, acceptedLine) {
+			break
+		}
 		if e.Level != 'E' || now.Sub(e.Time) > repeatWindow || aboutAWorkload(e.Text) {
 			continue
 		}

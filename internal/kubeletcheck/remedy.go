@@ -47,7 +47,10 @@ func (f Facts) kubectl(step finding.Step, args ...string) finding.Step {
 	return step.On(finding.Master).Run(append([]string{"kubectl", "--kubeconfig=/etc/kubernetes/admin.conf"}, args...)...)
 }
 
-func isUnitFile(file string) bool { return strings.Contains(file, "/systemd/") }
+func isUnitFile(file string) bool { return strings.Contains(file, "/systemd/system/") }
+
+// editsUnit goes by the last word of a command, which is the file that sed edits.
+func editsUnit(s finding.Step) bool { return len(s.Argv) > 0 && isUnitFile(s.Argv[len(s.Argv)-1]) }
 
 func reloadSystemd() finding.Step {
 	return finding.Do("Have systemd read its units again").Run("systemctl", "daemon-reload")
@@ -75,7 +78,7 @@ func start(what string, s host.Service) (all steps) {
 func (f Facts) thenRestart(first ...finding.Step) steps {
 	service := f.Kubelet.Service
 	service.Name = f.Kubelet.Unit()
-	service.Stale = service.Stale || slices.ContainsFunc(first, func(s finding.Step) bool { return slices.ContainsFunc(s.Argv, isUnitFile) })
+	service.Stale = service.Stale || slices.ContainsFunc(first, editsUnit)
 	return slices.Concat(first, start("the kubelet", service))
 }
 
@@ -100,7 +103,7 @@ func change(s host.Setting, value string) finding.Step {
 	}
 	script := fmt.Sprintf(`%ds#(%s[=: "]+)%s#\1%s#`, s.Line, pattern(s.Key), pattern(s.Value), replacement(value))
 	// In a unit, the line may be that of a variable which the flag is made from.
-	if !strings.HasSuffix(s.File, ".yaml") && (isUnitFile(s.File) || strings.HasSuffix(s.File, "/node.env")) {
+	if isUnitFile(s.File) || strings.HasSuffix(s.File, "/node.env") {
 		script = fmt.Sprintf(`%ds#([= ])%s#\1%s#`, s.Line, pattern(s.Value), replacement(value))
 	}
 	return finding.Do("Set {key} to {value} in {file}", s.Key, value, s.File).Run(sed(script, s.File)...)

@@ -35,7 +35,8 @@ func drivesDocker(k kubelet.Facts) bool {
 	if runtime := k.Value("container-runtime"); runtime != "" {
 		return runtime == cri.Docker
 	}
-	return k.OpenShift3 || k.Value("network-plugin") != "" || k.Value("docker-endpoint") != "" || strings.Contains(k.Unit(), "-node")
+	old := k.Value("network-plugin") != "" || k.Value("docker-endpoint") != "" || k.Unit() != "kubelet"
+	return k.OpenShift3 || old && k.Value("container-runtime-endpoint") == ""
 }
 
 // JudgeRuntime returns what is wrong with the runtime of a host that may not have joined yet.
@@ -53,6 +54,10 @@ func (f Facts) configured() bool {
 
 func (f Facts) runtime() []finding.Finding {
 	r := f.Runtime
+	// A kubelet that has been upgraded past Docker's flags does not use Docker, whatever those flags say.
+	if f.UnknownFlag.Key != "" && drivesDocker(f.Kubelet) {
+		return nil
+	}
 	if down, is := f.runtimeDown(); is {
 		return []finding.Finding{down.Definitely(down.Definite && f.configured())}
 	}
@@ -77,7 +82,7 @@ func (f Facts) runtimeName() string { return cmp.Or(f.Runtime.Name, "the contain
 func (f Facts) thenRestartRuntime(first ...finding.Step) steps {
 	restart := steps{finding.Do("Restart {runtime}", f.runtimeName())}
 	if service := f.Runtime.Service; service.Name != "" {
-		service.Stale = service.Stale || slices.ContainsFunc(first, func(s finding.Step) bool { return slices.ContainsFunc(s.Argv, isUnitFile) })
+		service.Stale = service.Stale || slices.ContainsFunc(first, editsUnit)
 		restart = start(f.runtimeName(), service)
 	}
 	if !f.configured() {
@@ -188,8 +193,9 @@ func (f Facts) setDriver(driver string) steps {
 }
 
 // spellOutContainerd makes a file that has a line for every setting, with the values that are in force.
+// Only root may read it, since the settings can hold the passwords of registries.
 func (f Facts) spellOutContainerd() finding.Step {
-	const script = `mkdir -p "$2" && containerd --config "$1" config dump >"$1.new" && mv --backup=numbered "$1.new" "$1"`
+	const script = `mkdir -p "$2" && umask 077 && containerd --config "$1" config dump >"$1.new" && mv --backup=numbered "$1.new" "$1"`
 	return finding.Do("Write out all of containerd's settings").Run("sh", "-c", script, "-", f.Runtime.File, path.Dir(f.Runtime.File))
 }
 

@@ -72,26 +72,26 @@ func (f Facts) lacking(l Lack) finding.Finding {
 		return f.lackingResolver(l)
 	}
 	found := fileMissing.Found(file, "The kubelet cannot start: {file}, its {setting}, does not exist.", file, l.Key)
-	restore := finding.Do("Put {file} back, or correct {setting} in {where}", file, l.Key, l.Where())
+	restore := steps{finding.Do("Put {file} back, or correct {setting} in {where}", file, l.Key, l.Where())}
 	switch {
 	case l.NotExecutable:
 		found = fileMissing.Found(file, "The kubelet cannot start: its program {file} is not executable.", file)
-		restore = finding.Do("Make it executable").Run("chmod", "755", file)
+		restore = steps{finding.Do("Make it executable").Run("chmod", "755", file)}
 	case l.Flag == "":
 		found = fileMissing.Found(file, "The kubelet cannot start: its program {file} does not exist.", file)
-		restore = finding.Do("Install the kubelet again, or correct its path in {where}", l.Where())
+		restore = steps{finding.Do("Install the kubelet again, or correct its path in {where}", l.Where())}
 	case l.Flag == "config" && f.kubeadm() && f.Client.loaded():
-		restore = fetchConfig()
+		restore = steps{finding.Do("Make an empty file, since kubeadm insists on keeping a copy").Run("touch", file), fetchConfig()}
 	case file == kubeadmCA && f.Client.Path == kubeadmKubeconfig && f.Client.EmbedsCA:
-		const script = `mkdir -p "$3" && sed -n 's/^ *certificate-authority-data: *//p' "$1" | base64 -d >"$2"`
-		restore = finding.Do("Copy the cluster's CA out of the kubelet's kubeconfig").Run("sh", "-c", script, "-", f.Client.Path, file, path.Dir(file))
+		const script = `mkdir -p "$3" && sed -n "s/^ *certificate-authority-data: *//p" "$1" | base64 -d >"$2"`
+		restore = steps{finding.Do("Copy the cluster's CA out of the kubelet's kubeconfig").Run("sh", "-c", script, "-", f.Client.Path, file, path.Dir(file))}
 	}
 	if found = found.Showing(l.String()); f.Kubelet.Running() {
 		return fileMissing.Found(file, "The kubelet will not start again once it stops: it cannot use {file}.", file).
-			Showing(l.String()).As(finding.Warning).FixedBy(restore)
+			Showing(l.String()).As(finding.Warning).FixedBy(restore...)
 	}
 	// An installer may be about to write the file, unless the node has joined before.
-	return found.Showing(f.fatalEvidence()).FixedBy(f.thenRestart(restore)...).Definitely(f.Client.loaded())
+	return found.Showing(f.fatalEvidence()).FixedBy(f.thenRestart(restore...)...).Definitely(f.Client.loaded())
 }
 
 const openShiftResolver = "/etc/origin/node/resolv.conf"

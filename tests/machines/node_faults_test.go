@@ -84,6 +84,10 @@ var runtimeFaults = []fault{
 		name: "the pause image cannot be pulled", id: "runtime.pause_image", says: "elsewhere.invalid/pause:3.6", needsPod: true,
 		script: "sed -i s," + machines.SandboxImage + ",elsewhere.invalid/pause:3.6," + containerdConfig + restartContainerd,
 	},
+	{
+		name: "containerd is left with its default pause image", id: "runtime.pause_image", says: "does not resolve",
+		script: "sed -i /sandbox_image/d" + containerdConfig + restartContainerd,
+	},
 }
 
 var podFaults = []fault{

@@ -3,10 +3,13 @@
 package machines_test
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -40,6 +43,8 @@ var faults []fault
 type site struct {
 	*machines.Machine
 	cluster *machines.Cluster
+	// kubeletCheck is the command that runs that module there.
+	kubeletCheck []string
 }
 
 func TestEachRemedyCuresItsFault(t *testing.T) {
@@ -48,12 +53,7 @@ func TestEachRemedyCuresItsFault(t *testing.T) {
 		t.Run(f.name, func(t *testing.T) {
 			t.Parallel()
 			s := f.setUp(t)
-			lab.Eventually(t, "the node to show "+f.id, func() error {
-				if found := s.check(t); len(found) == 0 || found[0].ID != f.id {
-					return fmt.Errorf("it shows:\n%s", strings.Join(finding.Report(found), "\n"))
-				}
-				return nil
-			})
+			s.await(t, f.id)
 
 			first := s.diagnose(t)[0]
 			t.Log("\n" + strings.Join(first.Lines(), "\n"))
@@ -78,7 +78,8 @@ func TestExactlyTheKindsThatAFaultProvesAreMarked(t *testing.T) {
 
 func (f fault) setUp(t *testing.T) site {
 	cluster := machines.Shared(t)
-	s := site{cluster.NewMachine(t, machines.Options{}), cluster}
+	s := site{Machine: cluster.NewMachine(t, machines.Options{}), cluster: cluster}
+	s.kubeletCheck = s.ModuleArgv(t, "kubelet_check", nil)
 	s.Shell(t, f.prepare)
 	if !f.unjoined {
 		cluster.Join(t, s.Machine)
@@ -86,7 +87,7 @@ func (f fault) setUp(t *testing.T) site {
 		cluster.AwaitHealthy(t, s.Machine)
 	}
 	if !f.unjoined && f.prepare == "" {
-		require.Empty(t, finding.Report(s.check(t)), "the healthy control")
+		s.await(t, "")
 	}
 	s.Shell(t, f.script)
 	if f.stage != nil {
@@ -102,8 +103,23 @@ func (f fault) setUp(t *testing.T) site {
 // check runs kubelet_check by hand, which is cheap enough to repeat.
 func (s site) check(t *testing.T) []finding.Finding {
 	var result struct{ Findings []finding.Finding }
-	s.RunModule(t, "kubelet_check", nil).Decode(t, &result)
+	// A module that fails still prints its result.
+	out, _ := s.Try(finding.Command(s.kubeletCheck...))
+	require.NoError(t, json.Unmarshal([]byte(out), &result))
+	require.NotNil(t, result.Findings, out)
 	return result.Findings
+}
+
+// await waits until the node's first finding has the id or, with none given, until it has no finding.
+func (s site) await(t *testing.T, id string) {
+	lab.Eventually(t, "the node to show "+cmp.Or(id, "no finding"), func() error {
+		found := s.check(t)
+		if len(found) == 0 && id == "" || len(found) > 0 && found[0].ID == id {
+			return nil
+		}
+		time.Sleep(time.Second)
+		return fmt.Errorf("it shows:\n%s", strings.Join(finding.Report(found), "\n"))
+	})
 }
 
 func (s site) diagnose(t *testing.T) []finding.Finding {
@@ -138,11 +154,12 @@ func (s site) awaitWorking(t *testing.T) {
 	now.Hostname = s.Shell(t, "hostname")
 	s.cluster.AwaitHealthy(t, &now)
 	pod := s.cluster.RunPod(t, now.NodeName())
-	lab.Eventually(t, "the pod's log, and no finding", func() error {
+	lab.Eventually(t, "the pod's log", func() error {
 		log, err := s.cluster.Request("GET", "/api/v1/namespaces/default/pods/"+pod+"/log", nil)
-		if found := s.check(t); err != nil || !strings.Contains(string(log), "hello") || len(found) > 0 {
-			return fmt.Errorf("the log is %q (%w), and the findings are:\n%s", log, err, strings.Join(finding.Report(found), "\n"))
+		if err == nil && !strings.Contains(string(log), "hello") {
+			err = fmt.Errorf("it is %q", log)
 		}
-		return nil
+		return err
 	})
+	s.await(t, "")
 }
