@@ -15,6 +15,7 @@ func init() { register(anywhere(clusterJoin)) }
 
 var clusterJoin = ansible.Module{
 	Name:    "cluster_join",
+	Since:   since11,
 	Summary: "Approve and wait for the nodes of every host's snapshot, for the join playbook",
 	Description: []string{
 		"Does what `csr_approve` does, with each node's name, addresses and faults from its host, and its policy from the inventory. " +

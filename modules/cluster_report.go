@@ -18,6 +18,7 @@ var failuresReturn = ansible.Return{Name: "failures", Type: "dict", Doc: "Each h
 func clusterReport(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "cluster_report",
+		Since:   since11,
 		Summary: "Judge every host's snapshot together with the API's, and print the report, for the playbooks",
 		Description: []string{
 			"For `diagnose` it first looks at the API from the host that it runs on, and approves nothing. " +

@@ -51,7 +51,7 @@ var csrApprove = ansible.Module{
 		s.String(&o.platform, "platform", "Decides which accounts may bootstrap a node. `auto` asks the API server.").
 			Choices(platform.Choices()...).Default(platform.Auto)
 		o.wait.declare(s, 300)
-		s.Bool(&o.waitReady, "wait_ready", "Count a node as joined only once it is also Ready.").Default(false)
+		s.Bool(&o.waitReady, "wait_ready", "Count a node as joined only once it is also Ready.").Default(false).Since(since11)
 		o.declarePolicy(s, "It is off by default.")
 		o.connection.declare(s)
 		return o.run
@@ -82,14 +82,14 @@ func declareExpectedNode(s *ansible.Spec, n *expectedNode) {
 	s.Strings(&n.Addresses, "addresses", "IPs and host names that the node's serving certificate may hold. Put its primary IP first.")
 	s.String(&n.kubeletStarted, "kubelet_started", "When the node's kubelet started, in RFC 3339 form. "+
 		"A request from before then is no reason to fail fast, and one from more than 5 minutes before is left alone.")
-	s.String(&n.clock, "clock", "The host's time when `kubelet_started` was read, in RFC 3339 form. It corrects for a clock that is ahead.")
+	s.String(&n.clock, "clock", "The host's time when `kubelet_started` was read, in RFC 3339 form. It corrects for a clock that is ahead.").Since(since11)
 	s.Strings(&n.PendingKeys, "pending_keys", "The client keys on the host's disk, each as the hex SHA-256 of its public key's DER. "+
-		"A request with one of them beats any other.")
-	n.rejoin = s.Bool(&n.Policy.Rejoin, "rejoin", overrides)
-	n.trustNodeStatus = s.Bool(&n.Policy.TrustNodeStatus, "trust_node_status", overrides)
-	n.verifyKubelet = s.Bool(&n.Policy.VerifyKubelet, "verify_kubelet", overrides)
-	s.Strings(&n.Policy.ExtraRequestors, "extra_requestors", "For this node, beside the task's.")
-	s.Strings(&n.Policy.ExtraSANs, "extra_sans", "For this node, beside the task's.")
+		"A request with one of them beats any other.").Since(since11)
+	n.rejoin = s.Bool(&n.Policy.Rejoin, "rejoin", overrides).Since(since11)
+	n.trustNodeStatus = s.Bool(&n.Policy.TrustNodeStatus, "trust_node_status", overrides).Since(since11)
+	n.verifyKubelet = s.Bool(&n.Policy.VerifyKubelet, "verify_kubelet", overrides).Since(since11)
+	s.Strings(&n.Policy.ExtraRequestors, "extra_requestors", "For this node, beside the task's.").Since(since11)
+	s.Strings(&n.Policy.ExtraSANs, "extra_sans", "For this node, beside the task's.").Since(since11)
 	s.Ignore("source", "hostname", "fqdn", "findings", "kubelet_provider")
 }
 

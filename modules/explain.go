@@ -13,6 +13,7 @@ func init() { register(anywhere(explainSnapshot)) }
 
 var explainSnapshot = ansible.Module{
 	Name:    "explain",
+	Since:   since11,
 	Summary: "Print the report of a saved snapshot",
 	Description: []string{
 		"Judges a file that `diagnose` or `preflight` saved under `nodejoin_snapshot_file`. It reads nothing else, so it works " +

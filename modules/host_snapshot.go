@@ -19,6 +19,7 @@ func init() { register(hostSnapshot) }
 func hostSnapshot(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "host_snapshot",
+		Since:   since11,
 		Summary: "Gather one host's part of a snapshot, for the playbooks",
 		Description: []string{
 			"Reads the host as the inventory's variables describe it, and judges nothing. `cluster_report` and `cluster_join` take its result. " +

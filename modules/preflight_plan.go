@@ -11,6 +11,7 @@ func init() { register(anywhere(preflightPlan)) }
 
 var preflightPlan = ansible.Module{
 	Name:        "preflight_plan",
+	Since:       since11,
 	Summary:     "Tell each host whom to resolve and reach, for the preflight playbook",
 	Description: []string{"Takes every host's result of `host_snapshot`'s stage `listen`. It reads nothing but its arguments, so run it once, on any host."},
 	Examples: `- name: Learn the host's names and ports

@@ -85,6 +85,7 @@ options:
     - 'For C(diagnose): whether this host is one that should ask the API.'
     type: bool
     default: true
+version_added: 1.1.0
 '''
 
 EXAMPLES = r'''

@@ -60,34 +60,41 @@ options:
         - The host's time when C(kubelet_started) was read, in RFC 3339 form. It corrects
           for a clock that is ahead.
         type: str
+        version_added: 1.1.0
       pending_keys:
         description:
         - The client keys on the host's disk, each as the hex SHA-256 of its public
           key's DER. A request with one of them beats any other.
         type: list
         elements: str
+        version_added: 1.1.0
       rejoin:
         description:
         - For this node, in place of the task's option.
         type: bool
+        version_added: 1.1.0
       trust_node_status:
         description:
         - For this node, in place of the task's option.
         type: bool
+        version_added: 1.1.0
       verify_kubelet:
         description:
         - For this node, in place of the task's option.
         type: bool
+        version_added: 1.1.0
       extra_requestors:
         description:
         - For this node, beside the task's.
         type: list
         elements: str
+        version_added: 1.1.0
       extra_sans:
         description:
         - For this node, beside the task's.
         type: list
         elements: str
+        version_added: 1.1.0
   platform:
     description:
     - Decides which accounts may bootstrap a node. C(auto) asks the API server.
@@ -114,6 +121,7 @@ options:
     - Count a node as joined only once it is also Ready.
     type: bool
     default: false
+    version_added: 1.1.0
   rejoin:
     description:
     - Let a bootstrap credential get a certificate for a Node that exists, while that

@@ -31,6 +31,7 @@ options:
     - The snapshot, on the host that runs the task.
     type: path
     required: true
+version_added: 1.1.0
 '''
 
 EXAMPLES = r'''

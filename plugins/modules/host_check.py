@@ -123,18 +123,21 @@ options:
     - An address behind NAT by which other hosts reach this one. The host's names
       may lead to it.
     type: str
+    version_added: 1.1.0
   pod_network:
     description:
     - The pod networks, in CIDR form. On a kubeadm master, the default is its own
       setting.
     type: list
     elements: str
+    version_added: 1.1.0
   service_network:
     description:
     - The service networks, in CIDR form. On a kubeadm master, the default is its
       own setting.
     type: list
     elements: str
+    version_added: 1.1.0
   network_plugin:
     description:
     - The network plugin, which decides what the kernel must have. By default, the
@@ -146,6 +149,7 @@ options:
     - flannel
     - openshift-sdn
     - ovn-kubernetes
+    version_added: 1.1.0
   api_port:
     description:
     - The API's port. By default 8443 on OpenShift 3, and 6443 elsewhere.

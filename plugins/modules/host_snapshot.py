@@ -62,6 +62,7 @@ options:
     - 'For C(release): what C(listen) returned as C(listening).'
     type: list
     elements: int
+version_added: 1.1.0
 '''
 
 EXAMPLES = r'''

@@ -64,6 +64,7 @@ options:
     - The expanded C(openshift_kubeconfig_path), used unless C(nodejoin_kubeconfig)
       is set.
     type: str
+version_added: 1.1.0
 '''
 
 EXAMPLES = r'''

@@ -35,6 +35,7 @@ func measurePlaybooks(t lab.T) {
 			groups := []string{"nodes", "masters"}[:2-min(n/3, 1)]
 			inventory.Hosts = append(inventory.Hosts, lab.InventoryHost{SSH: host.StartSSH(t, lab.SSHOptions{}), Groups: groups})
 		}
+		baselines := map[*lab.Ansible]samples{}
 		for _, c := range []struct {
 			ansible         *lab.Ansible
 			label, playbook string
@@ -47,11 +48,18 @@ func measurePlaybooks(t lab.T) {
 			{old, "`preflight` on Ansible 2.9", filepath.Join(product.Dropin(t), "preflight.yml"), 0},
 		} {
 			path := c.ansible.WriteInventory(t, inventory)
-			var ours, baseline samples
-			for range *runs {
-				baseline = append(baseline, controllerSeconds(t, c.ansible, path, raw, 0))
-				ours = append(ours, controllerSeconds(t, c.ansible, path, c.playbook, c.failedHosts))
+			measure := func(playbook string, failedHosts int) (all samples) {
+				for range *runs {
+					all = append(all, controllerSeconds(t, c.ansible, path, playbook, failedHosts))
+				}
+				return all
 			}
+			if baselines[c.ansible] == nil {
+				// The first run opens the ssh connections, which the others share.
+				controllerSeconds(t, c.ansible, path, raw, 0)
+				baselines[c.ansible] = measure(raw, 0)
+			}
+			ours, baseline := measure(c.playbook, c.failedHosts), baselines[c.ansible]
 			fmt.Printf("| Controller's CPU for %s, %d hosts | %.1f s | one `raw` task a host: %.1f s | %.1f times that |\n",
 				c.label, count, ours.median(), baseline.median(), ours.median()/baseline.median())
 		}

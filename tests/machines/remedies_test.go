@@ -72,6 +72,8 @@ func TestEachRemedyCuresItsFault(t *testing.T) {
 func TestExactlyTheKindsThatAFaultProvesAreMarked(t *testing.T) {
 	for _, kind := range finding.Catalog() {
 		proven := slices.ContainsFunc(faults, func(f fault) bool { return f.id == kind.ID && !f.alternative })
+		// Faults of a master are staged in control_plane_test.go.
+		proven = proven || kind.ID == "api.etcd_unwritable" || kind.ID == "cert.control_plane_expired"
 		assert.Equal(t, proven, kind.Proven, "Proven of %s", kind.ID)
 	}
 }

@@ -55,7 +55,7 @@ func prepared(t *testing.T, name, script string) target {
 const fill = "install -m 700 $binary $entry; "
 
 func TestDamagedCacheIsRepairedAndOldBinariesArePruned(t *testing.T) {
-	onVersions(t, "2.14", func(t *testing.T, c controller) {
+	onVersions(t, "2.16", func(t *testing.T, c controller) {
 		sound := prepared(t, "sound", fill)
 		damaged := []target{
 			prepared(t, "truncated", fill+"truncate -s 1M $entry"),

@@ -89,20 +89,26 @@ func waitingNodes(t *testing.T, u user, prefix string) (inventory string, assert
 
 func TestTarballRunsThePlaybooksWithoutGo(t *testing.T) {
 	t.Parallel()
-	u := install(t, "2.20", tarball(t)).withoutGo(t)
-	inventory, assertJoined := waitingNodes(t, u, "tarball")
-	assert.Contains(t, u.mustRun(t, "ansible-galaxy", "collection", "verify", "--offline", "nodejoin.openshift"), "Successfully verified")
+	for _, version := range []string{"2.16", "2.19", "newest"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			u, prefix := install(t, version, tarball(t)).withoutGo(t), "tarball"+strings.ReplaceAll(version, ".", "")+"-"
+			inventory, assertJoined := waitingNodes(t, u, prefix)
+			assert.Contains(t, u.mustRun(t, "ansible-galaxy", "collection", "verify", "--offline", "nodejoin.openshift"), "Successfully verified")
 
-	output := u.mustRun(t, "ansible-playbook", "-i", inventory, "nodejoin.openshift.node_names", "nodejoin.openshift.join")
+			output := u.mustRun(t, "ansible-playbook", "-i", inventory, "-e", "nodejoin_fail_on=never",
+				"nodejoin.openshift.node_names", "nodejoin.openshift.preflight", "nodejoin.openshift.join")
 
-	assert.Regexp(t, `node2 +tarball2.example.com +kernel hostname`, output)
-	assert.NotContains(t, output, "WARNING]")
-	assertJoined()
+			assert.Regexp(t, `node2 +`+prefix+`2.example.com +kernel hostname`, output)
+			assert.NotContains(t, output, "WARNING]")
+			assertJoined()
+		})
+	}
 }
 
 func TestGitInstallBuildsOnceOrSaysThatGoIsMissing(t *testing.T) {
 	t.Parallel()
-	u := install(t, "2.14", "git+file://"+commitWorkingTree(t))
+	u := install(t, "2.16", "git+file://"+commitWorkingTree(t))
 	inventory, assertJoined := waitingNodes(t, u, "git")
 
 	missing := u.withoutGo(t).Run(t, "ansible-playbook", "-i", inventory, "nodejoin.openshift.node_names")
