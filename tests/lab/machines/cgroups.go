@@ -185,6 +185,10 @@ func claimCgroups(name string) (io.Closer, error) {
 		if err := makeCgroup(h.labDir(name)); err != nil {
 			return nil, err
 		}
+		// By default, all of a lab's machines together would weigh as much as one thread outside, and starve under load.
+		// The files are there only in the hierarchy of the cpu controller.
+		_ = os.WriteFile(h.labDir(name)+"/cpu.shares", []byte("16384"), 0)
+		_ = os.WriteFile(h.labDir(name)+"/cpu.weight", []byte("1600"), 0)
 	}
 	if available, err := os.ReadFile(first.labDir(name) + "/cgroup.controllers"); err == nil {
 		for controller := range strings.FieldsSeq(string(available)) {
