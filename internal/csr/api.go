@@ -145,16 +145,10 @@ func (api *liveAPI) perform(ctx context.Context, c call) answer {
 	return a
 }
 
-// absent reports whether the API itself says that there is no such object. A 404 from anything else is no evidence.
-func absent(err error) bool {
-	status, ok := asStatus(err)
-	return ok && status.FromAPI && status.Code == http.StatusNotFound
-}
-
 func (api *liveAPI) readNode(ctx context.Context, name string) (*kube.Node, error) {
 	var node kube.Node
 	switch err := api.client.Get(ctx, nodePath(name), &node); {
-	case absent(err):
+	case kube.Absent(err):
 		return nil, nil
 	case err != nil:
 		return nil, err
@@ -177,7 +171,7 @@ func (api *liveAPI) readLease(ctx context.Context, node string) (renewed string,
 		} `json:"spec"`
 	}
 	err = api.client.Get(ctx, "/apis/"+group+"/"+version+"/namespaces/kube-node-lease/leases/"+url.PathEscape(node), &lease)
-	if forbidden = kube.Code(err) == http.StatusForbidden; forbidden || absent(err) {
+	if forbidden = kube.Code(err) == http.StatusForbidden; forbidden || kube.Absent(err) {
 		err = nil
 	}
 	return lease.Spec.RenewTime, forbidden, err

@@ -54,9 +54,8 @@ type engine struct {
 	approved                        []Approval
 	// moved is when something last happened to a member.
 	moved time.Time
-	// onPlan and onStranger, if set, let a driver see each plan, and each pending request under an unexpected name.
-	onPlan     func(*member, plan)
-	onStranger func(parsed)
+	// onPlan, if set, lets a driver see each plan.
+	onPlan func(*member, plan)
 }
 
 // member is an expected node, with the engine's bookkeeping for it.
@@ -87,8 +86,6 @@ type tracked struct {
 	// uncertain says that an approval was sent and its answer was lost, and ours that the request bears nodejoin's approval.
 	uncertain, ours bool
 	recorded        bool
-	// reported is the rule whose refusal a driver has already told of.
-	reported string
 }
 
 type alarm struct {

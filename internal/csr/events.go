@@ -100,12 +100,13 @@ func (s requestSeen) apply(e *engine, now time.Time) {
 			t.raw = s.raw
 		}
 		m.Requests, m.objects[r.Name], e.holders[r.Name] = append(m.Requests, r), t, m
+		if e.scope == renewing {
+			e.trim(m)
+		}
 		e.touch(m, now)
 	case p.stage() != stagePending || !p.asksAsNode():
-	case e.scope == joining:
+	case e.scope == joining, e.scope == renewing && p.Spec.Username == nodePrefix+p.claim():
 		e.strangers.addRequest(Stranger{Request: meta.Name, Name: p.claim(), Created: meta.CreationTimestamp})
-	case e.onStranger != nil:
-		e.onStranger(p)
 	}
 }
 

@@ -1,6 +1,7 @@
 package csr
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,11 +59,25 @@ func (n Node) hostTimes(began time.Time) (started, read time.Time) {
 	return started.Truncate(time.Second), read
 }
 
+// Declares reports whether the operator has vouched for a name or an address of the node.
+func (n Node) Declares(address string) bool {
+	return slices.Contains(canonicalAll(slices.Concat([]string{n.Name}, n.Addresses, n.Policy.ExtraSANs)), canonical(address))
+}
+
 func (n Node) primaryIP() string {
 	if i := slices.IndexFunc(n.Addresses, isIP); i >= 0 {
 		return n.Addresses[i]
 	}
 	return ""
+}
+
+// Normalize spells names and addresses as kubelets do. Its error is the first fault of the list.
+func Normalize(nodes []Node) ([]Node, error) {
+	normal, faults := normalize(nodes)
+	if len(faults) > 0 {
+		return nil, errors.New(faults[0].Sentence())
+	}
+	return normal, nil
 }
 
 // normalize spells names as kubelets do, and finds those that could never join.

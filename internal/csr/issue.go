@@ -36,9 +36,9 @@ type Issued struct {
 // since a cluster may approve a client request by itself. With config.DryRun it only judges. The results are in the
 // applications' order. Its error is that of connect, or of a list of nodes or applications that makes no sense.
 func Issue(ctx context.Context, connect func() (*kube.Client, error), config Config, applications []Application) ([]Issued, error) {
-	nodes, faults := normalize(config.Nodes)
-	if len(faults) > 0 {
-		return nil, fmt.Errorf("%s", faults[0].Sentence())
+	nodes, err := Normalize(config.Nodes)
+	if err != nil {
+		return nil, err
 	}
 	e := newEngine(enrolling, nodes, time.Now())
 	e.dryRun = config.DryRun

@@ -55,6 +55,8 @@ var (
 	nodeNotReady = define("not_ready", "node.not_ready",
 		"The node has joined, but its Node is not Ready, and the wait was asked to last until it is.")
 
+	notOnRoster = finding.Define(finding.Kind{ID: "renewal.not_on_roster", Severity: finding.Warning,
+		Meaning: "A node asks for a certificate with its own credential, but the renewal service's roster does not list it, so the request stays pending."})
 	nodeSilent = finding.Define(finding.Kind{ID: "node.not_reporting", Severity: finding.Warning,
 		Meaning: "A node counts as joined, but its Ready condition is Unknown: its kubelet has stopped reporting to the API."})
 )

@@ -60,6 +60,10 @@ type Refusal struct {
 	Detail string `json:"detail"`
 }
 
+func refusalOf(j judged, node string) Refusal {
+	return Refusal{Approval: approvalOf(j.Request, node), Rule: j.rule, Detail: finding.Printable(j.detail.String())}
+}
+
 // Backlog counts the pending requests that were neither approved nor refused.
 type Backlog struct {
 	// Older are the listed nodes' own, and Others are for other names.
@@ -139,7 +143,7 @@ func (out *Outcome) addLeftovers(d diagnosis, n *NodeState, p plan, explained *R
 	}
 	var warnings []finding.Finding
 	for i, j := range refusals[:min(len(refusals), maxRefusals)] {
-		out.Refused = append(out.Refused, Refusal{Approval: approvalOf(j.Request, n.Name), Rule: j.rule, Detail: finding.Printable(j.detail.String())})
+		out.Refused = append(out.Refused, refusalOf(j, n.Name))
 		if i < maxRefusalFindings && j.Request != explained && (explained == nil || !slices.Contains(j.rivals, explained.Name)) {
 			warnings = append(warnings, d.refusal(n, j))
 		}

@@ -45,8 +45,6 @@ type Probe struct {
 	Ended   time.Time    `json:"ended"`
 }
 
-func asStatus(err error) (*kube.StatusError, bool) { return errors.AsType[*kube.StatusError](err) }
-
 // probe returns an error only for a fault of the API, which says nothing of the kubelet.
 func (api *liveAPI) probe(ctx context.Context, c call) (Probe, error) {
 	limit := probeTimeout
@@ -55,7 +53,7 @@ func (api *liveAPI) probe(ctx context.Context, c call) (Probe, error) {
 	}
 	limit += 2 * api.latency
 	_, err := api.client.TextWithin(ctx, nodePath(c.node)+"/proxy/healthz", limit)
-	status, replied := asStatus(err)
+	status, replied := errors.AsType[*kube.StatusError](err)
 	switch {
 	case err == nil:
 		return Probe{Outcome: probeHealthy}, nil

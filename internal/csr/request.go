@@ -2,9 +2,7 @@ package csr
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"crypto/x509"
-	"encoding/hex"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
@@ -14,10 +12,11 @@ import (
 
 	"nodejoin/internal/finding"
 	"nodejoin/internal/kube"
+	"nodejoin/internal/pki"
 )
 
 const (
-	nodePrefix = "system:node:"
+	nodePrefix = pki.NodePrefix
 	nodesGroup = "system:nodes"
 )
 
@@ -50,7 +49,7 @@ type Request struct {
 	Created   time.Time `json:"created"`
 	Requestor string    `json:"requestor"`
 	Groups    []string  `json:"groups,omitempty"`
-	// Key is the hex SHA-256 of the public key's DER.
+	// Key is the pki.KeyID of its public key.
 	Key  string   `json:"key"`
 	SANs []string `json:"sans,omitempty"`
 	// ExpirationSeconds is zero if the request leaves its lifetime to the signer.
@@ -173,11 +172,11 @@ func (r parsed) summary(node string) Request {
 	if r.x509 == nil {
 		return s
 	}
-	key := sha256.Sum256(r.x509.RawSubjectPublicKeyInfo)
-	s.Key, s.SANs = hex.EncodeToString(key[:]), slices.Clone(r.x509.DNSNames)
+	names := slices.Clone(r.x509.DNSNames)
 	for _, ip := range r.x509.IPAddresses {
-		s.SANs = append(s.SANs, ip.String())
+		names = append(names, ip.String())
 	}
+	s.Key, s.SANs = pki.KeyID(r.x509.PublicKey), names
 	signable := len(r.Status.Certificate) > 0 || r.Spec.SignerName == "" || r.Spec.SignerName == signers[r.kind]
 	s.Usable = signable && r.x509.Subject.CommonName == nodePrefix+node && slices.Contains(r.x509.Subject.Organization, nodesGroup)
 	return s

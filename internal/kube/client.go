@@ -44,6 +44,7 @@ type Client struct {
 	source string
 	// kubectlFlags lead kubectl to the same kubeconfig and context.
 	kubectlFlags []string
+	config       *rest.Config
 	proxy        *url.URL
 	http         *http.Client
 	pool         *http.Transport
@@ -93,7 +94,7 @@ func (c *Client) configure(config *rest.Config) (err error) {
 		password, _ := c.proxy.User.Password()
 		c.secrets = append(c.secrets, password)
 	}
-	config.UserAgent = "nodejoin"
+	config.UserAgent, c.config = "nodejoin", config
 	tlsConfig, err := rest.TLSConfigFor(config)
 	if err != nil {
 		return err

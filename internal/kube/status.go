@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -77,6 +78,18 @@ func Code(err error) int {
 		return status.Code
 	}
 	return 0
+}
+
+// FromRequest reports whether an error is that of a request, which Describe can explain.
+func FromRequest(err error) bool {
+	_, sent := errors.AsType[*url.Error](err)
+	return (sent || Code(err) != 0) && !errors.Is(err, context.Canceled)
+}
+
+// Absent reports whether the API itself says that there is no such object. A 404 from anything else is no evidence.
+func Absent(err error) bool {
+	status, ok := errors.AsType[*StatusError](err)
+	return ok && status.FromAPI && status.Code == http.StatusNotFound
 }
 
 // Fatal reports whether waiting cannot help: the credential is rejected, it lacks a permission,

@@ -217,3 +217,13 @@ func (w *watcher[T]) apply(event wireEvent) (err error) {
 	}
 	return err
 }
+
+// List reads the whole collection at path, once.
+func List[T Object](ctx context.Context, c *Client, path string, selectors url.Values, each func(T)) error {
+	w := &watcher[T]{client: c, path: path, selectors: selectors, known: map[string]bool{}, emit: func(e Event[T]) {
+		if e.Type == Changed {
+			each(e.Object)
+		}
+	}}
+	return w.list(ctx)
+}

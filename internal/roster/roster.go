@@ -1,0 +1,111 @@
+// Package roster keeps the names and addresses of a cluster's nodes in that cluster, for the renewal service.
+// Each node is one ConfigMap, so that writers never conflict, no object grows with the cluster, and deleting one
+// ConfigMap takes a node off. No kubelet may write a ConfigMap.
+package roster
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/url"
+	"slices"
+
+	"nodejoin/internal/csr"
+	"nodejoin/internal/finding"
+	"nodejoin/internal/kube"
+)
+
+const (
+	// Namespace holds the roster. The roster exists if the namespace does, with the label ManagedBy: Manager.
+	Namespace = "nodejoin"
+	// NamespacePath is that namespace in the API.
+	NamespacePath = "/api/v1/namespaces/" + Namespace
+	// ManagedBy is a label whose value is Manager on every object that nodejoin makes.
+	ManagedBy = "app.kubernetes.io/managed-by"
+	// Manager is the value of ManagedBy.
+	Manager = "nodejoin"
+
+	entriesPath = NamespacePath + "/configmaps"
+	// entryLabel tells entries from the ConfigMaps that the cluster puts in every namespace.
+	entryLabel = "nodejoin/roster"
+)
+
+var entrySelector = url.Values{"labelSelector": {entryLabel}}
+
+var (
+	damaged = finding.Define(finding.Kind{ID: "renewal.roster_damaged", Severity: finding.Error,
+		Meaning: "An entry of the roster cannot be read. The renewal service approves nothing until it is mended or deleted."})
+	tooNew = finding.Define(finding.Kind{ID: "renewal.roster_newer", Severity: finding.Error,
+		Meaning: "An entry of the roster is in a format that only a newer nodejoin reads. This one approves nothing, and does not overwrite it."})
+)
+
+// Roster is the whole roster, as plain data. The zero value is that of a cluster that has none.
+type Roster struct {
+	Exists bool `json:"exists"`
+	// Nodes is in order of name. It is empty if there is a Fault, since a roster with one approves nothing.
+	Nodes []csr.Node       `json:"nodes,omitempty"`
+	Fault *finding.Finding `json:"fault,omitempty"`
+}
+
+// Renews reports whether the roster lets a node have a serving certificate for these names and addresses.
+// It cannot tell whether the service is running.
+func (r Roster) Renews(node string, sans []string) bool {
+	i := slices.IndexFunc(r.Nodes, func(n csr.Node) bool { return n.Name == node })
+	return i >= 0 && (r.Nodes[i].Policy.TrustNodeStatus || !slices.ContainsFunc(sans, func(san string) bool { return !r.Nodes[i].Declares(san) }))
+}
+
+// entry is a ConfigMap that has been decoded.
+type entry struct {
+	node csr.Node
+	err  error
+}
+
+func entryOf(c configMap) entry {
+	node, err := decode(c.Metadata.Name, c.Data)
+	return entry{node, err}
+}
+
+func assemble(entries map[string]entry) Roster {
+	r := Roster{Exists: true}
+	fail := func(f finding.Finding) Roster { return Roster{Exists: true, Fault: new(f.Definitely(true))} }
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		switch e := entries[name]; {
+		case errors.Is(e.err, errNewer):
+			return fail(tooNew.Found(name, "The roster's entry for {node} cannot be read: {error}. Nothing is approved.", name, e.err).
+				FixedBy(finding.Do("Run the playbook nodejoin.openshift.renewals of the newer nodejoin, which upgrades the service").On(finding.Controller)))
+		case e.err != nil:
+			return fail(damaged.Found(name, "The roster's entry for {node} is damaged: {error}. Nothing is approved.", name, e.err).FixedBy(
+				finding.Do("Delete the entry").On(finding.Master).Run("kubectl", "--namespace", Namespace, "delete", "configmap", name),
+				finding.Do("Run the playbook nodejoin.openshift.renewals, which writes it again").On(finding.Controller)))
+		default:
+			r.Nodes = append(r.Nodes, e.node)
+		}
+	}
+	var err error
+	if r.Nodes, err = csr.Normalize(r.Nodes); err != nil {
+		return fail(damaged.Found("", "The roster cannot be used: {error}", err).
+			FixedBy(finding.Do("Delete the entries of nodes that are gone").On(finding.Master)))
+	}
+	return r
+}
+
+// Exists reports whether the cluster has a roster.
+func Exists(ctx context.Context, client *kube.Client) (bool, error) {
+	var namespace kube.Header
+	if err := client.Get(ctx, NamespacePath, &namespace); err != nil && !kube.Absent(err) {
+		return false, err
+	}
+	return namespace.Metadata.Labels[ManagedBy] == Manager && namespace.Metadata.DeletionTimestamp.IsZero(), nil
+}
+
+// Read returns the roster. Its error is the API's: a roster that cannot be understood has a Fault instead.
+func Read(ctx context.Context, client *kube.Client) (Roster, error) {
+	if exists, err := Exists(ctx, client); !exists {
+		return Roster{}, err
+	}
+	entries := map[string]entry{}
+	if err := kube.List(ctx, client, entriesPath, entrySelector, func(c configMap) { entries[c.Metadata.Name] = entryOf(c) }); err != nil {
+		return Roster{}, err
+	}
+	return assemble(entries), nil
+}
