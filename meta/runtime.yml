@@ -6,6 +6,8 @@ action_groups:
     - control_plane_wait
     - csr_approve
     - daemonset_wait
+    - renewal_roster
+    - renewal_service
     - service_wait
 plugin_routing:
   modules:
@@ -38,6 +40,10 @@ plugin_routing:
     port_check:
       action_plugin: nodejoin.openshift.nodejoin
     preflight_plan:
+      action_plugin: nodejoin.openshift.nodejoin
+    renewal_roster:
+      action_plugin: nodejoin.openshift.nodejoin
+    renewal_service:
       action_plugin: nodejoin.openshift.nodejoin
     service_wait:
       action_plugin: nodejoin.openshift.nodejoin

@@ -50,6 +50,7 @@ func program() ansible.Program {
 }
 
 func main() {
+	runIfRenewalService()
 	netpath.RunIfListener()
 	os.Exit(program().Main(withFileOption(os.Args), os.Stdin, os.Stdout, os.Stderr))
 }

@@ -28,7 +28,7 @@ func main() {
 	}{
 		{"binary", measureBinary}, {"join", measureJoin}, {"unrelated", measureUnrelated},
 		{"scale", measureScale}, {"facts", measureFacts}, {"preflight", measurePreflight},
-		{"playbooks", measurePlaybooks},
+		{"playbooks", measurePlaybooks}, {"renewals", measureRenewals},
 	}
 	lab.Run(func(t lab.T) {
 		wanted, err := regexp.Compile(*only)

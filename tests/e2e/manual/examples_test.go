@@ -56,6 +56,8 @@ func TestTheExamplesRun(t *testing.T) {
 		switch {
 		case strings.HasPrefix(block, "apiVersion: rbac"):
 			// tests/e2e/join approves with this very role.
+		case strings.Contains(block, ".renewal_service:"):
+			// It needs systemd, so tests/machines runs it.
 		case !strings.HasPrefix(block, "- name:"):
 			settings = append(settings, block)
 		case strings.Contains(block, "nodes: [worker1.example.com, worker2.example.com]") && strings.Contains(block, ".csr_approve:"):

@@ -1,0 +1,167 @@
+// Package renew is the service that approves kubelets' renewals while no playbook runs, and what installs it.
+package renew
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"reflect"
+	"time"
+
+	"nodejoin/internal/csr"
+	"nodejoin/internal/kube"
+	"nodejoin/internal/parallel"
+	"nodejoin/internal/roster"
+)
+
+const (
+	// A connection is made anew this often, so that the API's addresses and clock are read again.
+	connectionLasts = time.Hour
+	reconnectAfter  = 2 * time.Second
+	// rosterSettles lets a playbook finish writing entries before the cluster is listed again.
+	rosterSettles = 250 * time.Millisecond
+	// rosterMayLag is how long approvals go on by the last roster that was read, while its watch starts over.
+	rosterMayLag = 5 * time.Second
+)
+
+var errUntrusted = errors.New("the API's certificate is not trusted")
+
+// service approves renewals for as long as it runs. Any number may run at once: the API takes an approval only for
+// the version of the request that was judged, so only the first succeeds.
+type service struct {
+	kubeconfig string
+	state      *state
+	renewer    csr.Renewer
+	refusals   chan csr.Refused
+}
+
+func newService(kubeconfig string, st *state) *service {
+	s := &service{kubeconfig: kubeconfig, state: st, refusals: make(chan csr.Refused, eventQueue)}
+	s.renewer = csr.Renewer{Approved: st.approved, Refused: s.refused, Connected: s.connected}
+	return s
+}
+
+// run returns only when ctx ends. Each connection reads the kubeconfig and the CA file again.
+func (s *service) run(ctx context.Context) {
+	for ctx.Err() == nil {
+		s.connection(ctx)
+		pause(ctx, reconnectAfter)
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}
+
+func (s *service) refused(r csr.Refused) {
+	s.state.refused(r)
+	select {
+	case s.refusals <- r:
+	default:
+	}
+}
+
+func (s *service) connected(failure *kube.Failure) error {
+	switch {
+	case failure == nil:
+		s.state.working()
+		return nil
+	case failure.Code == http.StatusUnauthorized, failure.Code == http.StatusForbidden:
+		s.state.failing(failure.Finding().Summary + " Run the playbook nodejoin.openshift.renewals, which restores the service's account.")
+	default:
+		s.state.failing(failure.Finding().Sentence())
+	}
+	if failure.Certificate != nil {
+		return errUntrusted
+	}
+	return nil
+}
+
+// connection follows the roster, and approves by it, until only a new connection can help.
+func (s *service) connection(ctx context.Context) {
+	client, err := kube.Connect(kube.Options{Kubeconfig: s.kubeconfig})
+	if err != nil {
+		s.state.failing("The service cannot connect: " + err.Error() + ".")
+		return
+	}
+	defer client.Close()
+	ctx, hangUp := context.WithTimeout(ctx, connectionLasts)
+	defer hangUp()
+	group, ctx := parallel.NewGroup(ctx)
+	defer group.Stop()
+	endWith := func(err error) {
+		if ctx.Err() == nil && !errors.Is(err, errUntrusted) {
+			_ = s.connected(new(client.Describe(err)))
+		}
+		hangUp()
+	}
+	follower := roster.NewFollower()
+	group.Go(func() { endWith(follower.Run(ctx, client)) })
+	group.Go(func() { postEvents(ctx, client, s.refusals, s.state.logf) })
+
+	var approving *approvals
+	defer func() { approving.stop() }()
+	var giveUp <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-giveUp:
+			approving = approving.stop()
+		case <-follower.Changed:
+		}
+		current, err := follower.Current()
+		switch {
+		case err != nil:
+			if s.connected(new(client.Describe(err))) != nil {
+				return
+			}
+			if giveUp == nil {
+				giveUp = time.After(rosterMayLag)
+			}
+			continue
+		case current.Fault != nil:
+			approving = approving.stop()
+			s.state.stopped(current.Fault.Sentence())
+		case approving == nil || !reflect.DeepEqual(approving.nodes, current.Nodes):
+			approving.stop()
+			s.state.rosterHas(len(current.Nodes))
+			approving = s.approve(ctx, client, current.Nodes, endWith)
+		}
+		giveUp = nil
+		pause(ctx, rosterSettles)
+	}
+}
+
+// approvals is the engine at work on one version of the roster.
+type approvals struct {
+	nodes []csr.Node
+	group *parallel.Group
+}
+
+func (s *service) approve(ctx context.Context, client *kube.Client, nodes []csr.Node, failed func(error)) *approvals {
+	group, ctx := parallel.NewGroup(ctx)
+	group.Go(func() {
+		// A panic must end the connection too, so that it reaches the main goroutine and systemd starts the service again.
+		err := errors.New("the approver has crashed")
+		defer func() {
+			if ctx.Err() == nil {
+				failed(err)
+			}
+		}()
+		err = cmp.Or(s.renewer.Run(ctx, client, nodes), ctx.Err())
+	})
+	return &approvals{nodes, group}
+}
+
+// stop waits until nothing more can be approved, and returns nil. It may be called on nil.
+func (a *approvals) stop() *approvals {
+	if a != nil {
+		a.group.Stop()
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package renew
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"nodejoin/internal/csr"
+	"nodejoin/internal/finding"
+)
+
+// blip is how long the API may be out of reach before the service counts as unhealthy. A watch that starts over takes less.
+const blip = 10 * time.Second
+
+// Health is what a running service says of itself.
+type Health struct {
+	Version string `json:"version"`
+	// Revision stands for the binary and the settings that it was started with.
+	Revision string `json:"revision"`
+	// Problem is empty while the service is able to approve.
+	Problem string `json:"problem"`
+	Nodes   int    `json:"nodes"`
+	// Approved counts by kind of certificate, and Refused by rule, since the service started.
+	Approved map[string]int `json:"approved"`
+	Refused  map[string]int `json:"refused"`
+}
+
+func (h Health) String() string {
+	if h.Problem != "" {
+		return "Not approving. " + h.Problem
+	}
+	sum := func(counts map[string]int) (total int) {
+		for _, n := range counts {
+			total += n
+		}
+		return total
+	}
+	return fmt.Sprintf("Healthy, with %s on the roster. Since it started: %d approved, %d refused.",
+		finding.Plural(h.Nodes, "node"), sum(h.Approved), sum(h.Refused))
+}
+
+// metrics is Prometheus' text format. No label's value comes from a request.
+func (h Health) metrics() string {
+	var b strings.Builder
+	family := func(name, kind, help, label string, values map[string]int) {
+		name = "nodejoin_renewals_" + name
+		fmt.Fprintf(&b, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, kind)
+		for _, key := range slices.Sorted(maps.Keys(values)) {
+			if label == "" {
+				fmt.Fprintf(&b, "%s %d\n", name, values[key])
+			} else {
+				fmt.Fprintf(&b, "%s{%s=%q} %d\n", name, label, key, values[key])
+			}
+		}
+	}
+	healthy := 0
+	if h.Problem == "" {
+		healthy = 1
+	}
+	family("healthy", "gauge", "Whether the service is able to approve.", "", map[string]int{"": healthy})
+	family("roster_nodes", "gauge", "Nodes on the roster.", "", map[string]int{"": h.Nodes})
+	family("approved_total", "counter", "Requests that this instance has approved.", "kind", h.Approved)
+	family("refused_total", "counter", "Refusals that this instance has reported.", "rule", h.Refused)
+	family("build_info", "gauge", "The version of nodejoin.", "version", map[string]int{h.Version: 1})
+	return b.String()
+}
+
+// state is the service's health, and its journal. It is safe for concurrent use.
+type state struct {
+	journal io.Writer
+
+	mu     sync.Mutex
+	health Health
+	// lastWorked is when the service was last known to be able to approve.
+	lastWorked time.Time
+	// problemSince is when failing last gave the reason.
+	problemSince time.Time
+}
+
+func newState(journal io.Writer, version, revision string) *state {
+	return &state{journal: journal, health: Health{
+		Version: version, Revision: revision, Problem: "It is starting.",
+		Approved: map[string]int{"client": 0, "serving": 0}, Refused: map[string]int{},
+	}}
+}
+
+func (s *state) logf(format string, args ...any) {
+	fmt.Fprintln(s.journal, finding.Printable(fmt.Sprintf(format, args...)))
+}
+
+// update changes the health, and writes a line if the problem is a new one.
+func (s *state) update(change func(*Health)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	was := s.health.Problem
+	if change(&s.health); s.health.Problem != was {
+		s.logf("%s", s.health)
+	}
+}
+
+func (s *state) working() {
+	s.update(func(h *Health) { h.Problem, s.lastWorked = "", time.Now() })
+}
+
+// failing takes a problem that may pass. It changes the reason only now and then, since an outage has many faces.
+func (s *state) failing(problem string) {
+	s.update(func(h *Health) {
+		if time.Since(s.lastWorked) > blip && time.Since(s.problemSince) > blip {
+			h.Problem, s.problemSince = problem, time.Now()
+		}
+	})
+}
+
+// stopped takes a problem that will not pass by itself.
+func (s *state) stopped(problem string) {
+	s.update(func(h *Health) { h.Problem, h.Nodes = problem, 0 })
+}
+
+func (s *state) rosterHas(nodes int) { s.update(func(h *Health) { h.Nodes = nodes }) }
+
+func (s *state) approved(a csr.Approval) {
+	s.update(func(h *Health) { h.Approved[a.Kind]++ })
+	s.logf("Approved %s.", a)
+}
+
+func (s *state) refused(r csr.Refused) {
+	s.update(func(h *Health) { h.Refused[r.Rule]++ })
+	s.logf("%s", r.Finding.Sentence())
+}
+
+func (s *state) current() Health {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h := s.health
+	h.Approved, h.Refused = maps.Clone(h.Approved), maps.Clone(h.Refused)
+	// An API that hangs gives no error for a long while.
+	if silence := time.Since(s.lastWorked); h.Problem == "" && silence > 3*blip {
+		h.Problem = "It has not heard from the API for " + finding.Span(silence) + "."
+	}
+	return h
+}

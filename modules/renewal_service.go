@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"nodejoin/internal/host"
+	"nodejoin/internal/renew"
+	"nodejoin/pkg/ansible"
+)
+
+func init() { register(renewalService) }
+
+// runIfRenewalService never returns if this process was started as the service, or to check it.
+func runIfRenewalService() {
+	if len(os.Args) > 1 && os.Args[1] == renew.Command {
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT)
+		code := renew.Main(ctx, version, os.Args[2:], os.Stdout, os.Stderr)
+		stop()
+		os.Exit(code)
+	}
+}
+
+func renewalService(machine host.Machine) ansible.Module {
+	return ansible.Module{
+		Name:    "renewal_service",
+		Summary: "Install the service that approves kubelets' renewals, on a master",
+		Description: []string{
+			"Installs this very binary as the systemd unit `nodejoin-renewals`, under a user of its own, and waits until it is able " +
+				"to approve. It restarts the service only if its binary or settings have changed. It needs root, and `renewal_roster` must have run.",
+			"The connection is used once, to read the service's token on this host. The service then talks to the same server with that token alone.",
+		},
+		Examples: `- name: Run the renewal service, with metrics
+  nodejoin.openshift.renewal_service:
+    metrics_port: 9809
+  become: true
+`,
+		Returns: []ansible.Return{
+			changesReturn,
+			{Name: "health", Type: "dict", When: "state present", Doc: "What the service says of itself: its `version`, the `nodes` on its roster, " +
+				"counts of what it has `approved` and `refused`, and its `problem`, which is empty if there is none."},
+		},
+		CheckMode: "Lists the changes, and makes none.",
+		Diff:      true,
+		Declare: func(s *ansible.Spec) ansible.Run {
+			o := &renewalServiceOptions{machine: machine}
+			s.Int(&o.settings.MetricsPort, "metrics_port", "Serve `/metrics` and `/healthz` at this port of 127.0.0.1. With 0, listen at no port.").
+				Range(0, 65535).Default(0)
+			s.Path(&o.settings.CAFile, "ca_file", "The file of CAs that the API's certificate chains to, which the service follows as it changes. "+
+				"The default is kubeadm's, kubespray's or OpenShift 3's.")
+			s.Int(&o.seconds, "timeout", "Seconds to wait for the service to become healthy.").Range(0, longestWaitSeconds).Default(60)
+			o.renewalOptions.declare(s)
+			return o.run
+		},
+	}
+}
+
+type renewalServiceOptions struct {
+	renewalOptions
+	machine  host.Machine
+	settings renew.Settings
+	seconds  int
+}
+
+func (o *renewalServiceOptions) run(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
+	installer := &renew.Installer{Machine: o.machine, DryRun: task.CheckMode, Warn: task.Warnf}
+	if o.state == "absent" {
+		err := installer.Remove(ctx)
+		return changed(installer.Changes, "The service is not installed."), err
+	}
+	if o.settings.MetricsPort != 0 && o.settings.MetricsPort < 1024 {
+		return ansible.Result{}, errors.New("metrics_port must be 1024 or more, since the service is not root")
+	}
+	client, err := o.connection.connect(task)
+	if err != nil {
+		return ansible.Result{}, err
+	}
+	o.settings.Platform, o.settings.Timeout = o.platform, time.Duration(o.seconds)*time.Second
+	task.Logf("installing the service, and waiting until it is able to approve")
+	health, err := installer.Install(ctx, client, o.settings)
+	if health.Version == "" {
+		health.Problem = "It is not running."
+	}
+	result := changed(installer.Changes, health.String())
+	if result.Values["health"] = health; err != nil {
+		result.Text = installer.Changes
+	}
+	return result, explained(client, err)
+}

@@ -1,0 +1,141 @@
+#!/usr/bin/python
+# Copyright: the nodejoin maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# Generated from the Go source by `make docs`. Do not edit.
+
+from __future__ import absolute_import, division, print_function
+
+__metaclass__ = type
+
+DOCUMENTATION = r'''
+module: renewal_service
+short_description: Install the service that approves kubelets' renewals, on a master
+description:
+- Installs this very binary as the systemd unit C(nodejoin-renewals), under a user
+  of its own, and waits until it is able to approve. It restarts the service only
+  if its binary or settings have changed. It needs root, and C(renewal_roster) must
+  have run.
+- The connection is used once, to read the service's token on this host. The service
+  then talks to the same server with that token alone.
+author:
+- The nodejoin maintainers
+attributes:
+  check_mode:
+    description: Can run in check mode, and then changes nothing.
+    support: full
+    details: Lists the changes, and makes none.
+  diff_mode:
+    description: Shows what changed, or would change, in diff mode.
+    support: full
+options:
+  metrics_port:
+    description:
+    - Serve C(/metrics) and C(/healthz) at this port of 127.0.0.1. With 0, listen
+      at no port.
+    type: int
+    default: 0
+  ca_file:
+    description:
+    - The file of CAs that the API's certificate chains to, which the service follows
+      as it changes. The default is kubeadm's, kubespray's or OpenShift 3's.
+    type: path
+  timeout:
+    description:
+    - Seconds to wait for the service to become healthy.
+    type: int
+    default: 60
+  state:
+    description:
+    - C(absent) removes all that C(present) made.
+    type: str
+    default: present
+    choices:
+    - present
+    - absent
+  platform:
+    description:
+    - C(auto) asks the API server.
+    type: str
+    default: auto
+    choices:
+    - auto
+    - openshift3
+    - openshift4
+    - kubernetes
+  kubeconfig:
+    description:
+    - Path of a kubeconfig on the host that runs the task. The default is C(KUBECONFIG),
+      then the admin kubeconfig of OpenShift 3 or kubeadm, then C(~/.kube/config).
+    - Falls back on the environment variable C(K8S_AUTH_KUBECONFIG).
+    type: path
+  context:
+    description:
+    - The kubeconfig's context to use, in place of its current one.
+    - Falls back on the environment variable C(K8S_AUTH_CONTEXT).
+    type: str
+  host:
+    description:
+    - URL of the API server.
+    - Falls back on the environment variable C(K8S_AUTH_HOST).
+    type: str
+  api_key:
+    description:
+    - A bearer token.
+    - Falls back on the environment variable C(K8S_AUTH_API_KEY).
+    type: str
+  ca_cert:
+    description:
+    - Path of the CA bundle that the API server's certificate must chain to.
+    - Falls back on the environment variable C(K8S_AUTH_SSL_CA_CERT) or C(K8S_AUTH_CA_CERT).
+    type: path
+    aliases:
+    - ssl_ca_cert
+  client_cert:
+    description:
+    - Path of a client certificate.
+    - Falls back on the environment variable C(K8S_AUTH_CERT_FILE) or C(K8S_AUTH_CLIENT_CERT).
+    type: path
+    aliases:
+    - cert_file
+  client_key:
+    description:
+    - Path of that certificate's key.
+    - Falls back on the environment variable C(K8S_AUTH_KEY_FILE) or C(K8S_AUTH_CLIENT_KEY).
+    type: path
+    aliases:
+    - key_file
+  validate_certs:
+    description:
+    - Whether to verify the API server's certificate. It is verified unless this option
+      or the kubeconfig says otherwise.
+    - Falls back on the environment variable C(K8S_AUTH_VERIFY_SSL) or C(K8S_AUTH_VALIDATE_CERTS).
+    type: bool
+    aliases:
+    - verify_ssl
+  proxy:
+    description:
+    - URL of a proxy to reach the API through. The default is the kubeconfig's, then
+      C(HTTPS_PROXY) with C(NO_PROXY).
+    - Falls back on the environment variable C(K8S_AUTH_PROXY).
+    type: str
+'''
+
+EXAMPLES = r'''
+- name: Run the renewal service, with metrics
+  nodejoin.openshift.renewal_service:
+    metrics_port: 9809
+  become: true
+'''
+
+RETURN = r'''
+changes:
+  description: A line for each thing that was changed, or would be.
+  returned: always
+  type: list
+health:
+  description: 'What the service says of itself: its C(version), the C(nodes) on its
+    roster, counts of what it has C(approved) and C(refused), and its C(problem),
+    which is empty if there is none.'
+  returned: state present
+  type: dict
+'''
