@@ -37,6 +37,7 @@ func stage(t *testing.T, prefix string) (*lab.Host, lab.Object) {
 		"lab_metadata_url":  lab.ServeHTTP(t, metadata),
 		"lab_kubeconfig":    cluster.AdminKubeconfig,
 		"lab_waiting_nodes": []string{waiting("a"), waiting("b"), waiting("c")},
+		"lab_lapsed_files":  cluster.LapsedKubelet(t, prefix+"-lapsed"),
 		"lab_impostor":      prefix + "-impostor",
 	}
 }

@@ -1,0 +1,180 @@
+package enroll
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"nodejoin/internal/csr"
+	"nodejoin/internal/pki"
+)
+
+// claim is a host of the inventory and what it will send.
+type claim struct {
+	Applicant
+	request Request
+	// holds is the credential that it proves with.
+	holds string
+	// tamper changes the request after the proof is made.
+	tamper func(*Request)
+}
+
+func newClaim(t *testing.T, host, address string) *claim {
+	c := &claim{Applicant: Applicant{Host: host, Address: address}, tamper: func(*Request) {}}
+	c.request = Request{Version: formatVersion, Node: testNode, Addresses: []string{address}, MachineID: "id of " + host, Plan: Plan{Client: Expired}}
+	_, c.request.Client = newRequest(t, testNode)
+	return c
+}
+
+func (c *claim) applicant(t *testing.T) Applicant {
+	if p, ok := parsePair([]byte(c.holds)); ok {
+		// An honest host offers only its own node's certificates.
+		p.chain[0].Subject.CommonName = pki.NodePrefix + c.request.Node
+		c.request.Proofs = c.request.prove([]pair{p})
+	}
+	c.tamper(&c.request)
+	var err error
+	c.Request, err = json.Marshal(c.request)
+	require.NoError(t, err)
+	return c.Applicant
+}
+
+// clusterWith has the Node w1 in a state of its Ready condition, or none for "".
+func clusterWith(t *testing.T, ca authority, ready string) cluster {
+	c := cluster{taken: time.Now(), trust: Trust{ClientCA: ca.text(), ServerCA: ca.text()}, nodes: map[string]registration{}}
+	c.kubeletConfig.Metadata.Name, c.kubeletConfig.Data = "kubelet-config", map[string]string{"kubelet": testConfig}
+	if ready != "" {
+		var node registration
+		require.NoError(t, json.Unmarshal(fmt.Appendf(nil, `{"status": {"conditions": [{"type": "Ready", "status": %q}],
+			"addresses": [{"address": %q}, {"address": "w1"}], "nodeInfo": {"machineID": "id of w1"}}}`, ready, testIP), &node))
+		c.nodes[testNode] = node
+	}
+	return c
+}
+
+// verdicts gives, for each host that answered, the id that refuses it, or else whether it counts as its Node's machine.
+func verdicts(c cluster, applicants ...Applicant) (all []string) {
+	admissions := receive(applicants)
+	admit(admissions, applicants, c)
+	for _, a := range admissions {
+		switch {
+		case a.refused() && a.plan.Empty():
+			all = append(all, a.findings[0].ID)
+		case a.owns:
+			all = append(all, "owner")
+		default:
+			all = append(all, "stranger")
+		}
+	}
+	return all
+}
+
+// A stranger is left to the approval policy, which gives it the name only if there is no Node, or with rejoin.
+func TestWhoCountsAsANodesMachine(t *testing.T) {
+	ca, other := newAuthority(t), newAuthority(t)
+	valid, expired := ca.credential(t, testNode, pki.Client, year), ca.credential(t, testNode, pki.Client, -2*year)
+	for name, c := range map[string]struct {
+		ready, holds string
+		change       func(*claim)
+		want         string
+	}{
+		"a valid key":                             {"True", valid, nil, "owner"},
+		"an expired key, the Node down":           {"Unknown", expired, func(c *claim) { c.Address, c.request.MachineID = "elsewhere", "new" }, "owner"},
+		"an expired key, the Node still up":       {"True", expired, nil, "owner"},
+		"a valid key, reached on another network": {"True", valid, func(c *claim) { c.Address = "198.51.100.1" }, "owner"},
+		"a copy of a live node's disk": {
+			"True", valid, func(c *claim) { c.Address, c.request.Addresses = "192.0.2.77", []string{"192.0.2.77"} }, nameTaken.ID,
+		},
+		"a predecessor of a live node":          {"True", expired, func(c *claim) { c.request.MachineID = "old" }, nameTaken.ID},
+		"a predecessor that lies about it":      {"True", expired, func(c *claim) { c.Address = "192.0.2.77" }, nameTaken.ID},
+		"a predecessor with rejoin":             {"True", expired, func(c *claim) { c.Address, c.Policy.Rejoin = "192.0.2.77", true }, "stranger"},
+		"no key":                                {"Unknown", "", nil, "stranger"},
+		"another node's key":                    {"Unknown", ca.credential(t, "w2", pki.Client, year), nil, "stranger"},
+		"the serving key":                       {"Unknown", ca.credential(t, testNode, pki.Server, year), nil, "stranger"},
+		"a key that another CA certified":       {"Unknown", other.credential(t, testNode, pki.Client, year), nil, "stranger"},
+		"a forger who sends its own CA as well": {"Unknown", other.credential(t, testNode, pki.Client, year) + other.text(), nil, "stranger"},
+		"the certificate without its key": {"Unknown", valid, func(c *claim) {
+			c.tamper = func(r *Request) { r.Proofs[0].Certificate, _, _ = strings.Cut(expired, "-----BEGIN EC") }
+		}, "stranger"},
+		"a proof replayed with another key": {"Unknown", valid, func(c *claim) {
+			c.tamper = func(r *Request) { _, r.Client = newRequest(t, testNode) }
+		}, "stranger"},
+		"a host of another cluster": {"Unknown", valid, func(c *claim) { c.request.Authorities = keyIDs([]byte(other.text())) }, otherCluster.ID},
+		"a host of this cluster":    {"Unknown", valid, func(c *claim) { c.request.Authorities = keyIDs([]byte(other.text() + ca.text())) }, "owner"},
+		"a new master":              {"", "", func(c *claim) { c.Master, c.request.Plan.Join = true, true }, controlPlane.ID},
+		"a master's kubelet":        {"Unknown", expired, func(c *claim) { c.Master = true }, "owner"},
+		"not the inventory's name":  {"", "", func(c *claim) { c.Node = "w2" }, otherName.ID},
+		"the inventory's name":      {"", "", func(c *claim) { c.Node = "W1" }, "stranger"},
+		"a request with no plan":    {"", "", func(c *claim) { c.request.Plan = Plan{} }, badRequest.ID},
+		"a name that is a path":     {"", "", func(c *claim) { c.request.Node = "../secrets" }, badRequest.ID},
+	} {
+		t.Run(name, func(t *testing.T) {
+			claim := newClaim(t, "w1", testIP)
+			if claim.holds = c.holds; c.change != nil {
+				c.change(claim)
+			}
+			assert.Equal(t, []string{c.want}, verdicts(clusterWith(t, ca, c.ready), claim.applicant(t)))
+		})
+	}
+}
+
+func TestAHostGetsNothingOfAnotherHost(t *testing.T) {
+	ca := newAuthority(t)
+	owner := func() *claim {
+		c := newClaim(t, "first", testIP)
+		c.holds, c.request.MachineID = ca.credential(t, testNode, pki.Client, year), "id of w1"
+		return c
+	}
+	second := func() *claim { return newClaim(t, "second", "192.0.2.11") }
+	fresh, down := clusterWith(t, ca, ""), clusterWith(t, ca, "Unknown")
+
+	assert.Equal(t, []string{"owner", nameTaken.ID}, verdicts(down, owner().applicant(t), second().applicant(t)), "the owner keeps its name")
+	assert.Equal(t, []string{nameTaken.ID, nameTaken.ID}, verdicts(fresh, newClaim(t, "first", testIP).applicant(t), second().applicant(t)), "two new hosts")
+
+	unreachable := Applicant{Host: testNode, Address: "192.0.2.12"}
+	assert.Equal(t, []string{nameTaken.ID}, verdicts(fresh, second().applicant(t), unreachable), "the name of a host that did not answer")
+	assert.Equal(t, []string{"owner"}, verdicts(down, owner().applicant(t), unreachable), "an established node, whatever the inventory calls another")
+
+	greedy := second()
+	greedy.request.Plan.Serving = Missing
+	_, greedy.request.Serving = newRequest(t, testNode, testNode, "192.0.2.13")
+	assert.Equal(t, []string{nameTaken.ID}, verdicts(fresh, greedy.applicant(t), Applicant{Host: "third", Address: "192.0.2.13"}), "another's address")
+	assert.Equal(t, []string{"stranger"}, verdicts(fresh, greedy.applicant(t), Applicant{Host: "third", Address: "192.0.2.14"}))
+}
+
+func TestOnlyTheInventoryVouchesForMoreHostNames(t *testing.T) {
+	a := admission{request: Request{Node: testNode, Addresses: []string{testIP, "bank.example.com"}}}
+	assert.Equal(t, csr.Node{Name: testNode, Addresses: []string{testIP}}, a.expected())
+	a.HasProvider = true
+	assert.Equal(t, a.request.Addresses, a.expected().Addresses)
+}
+
+func TestOnlyTheInventoryTurnsServingOn(t *testing.T) {
+	stock := clusterWith(t, newAuthority(t), "")
+	for _, plan := range []Plan{{Join: true, Serving: Missing}, {Serving: SelfSigned}} {
+		for _, asked := range []bool{false, true} {
+			a := &admission{Applicant: Applicant{ServingCertificates: asked}, plan: plan, request: Request{Kubeadm: true}}
+			a.narrowPlan(stock)
+			assert.Equal(t, asked, a.plan.Serving != "")
+			assert.Equal(t, asked, wantsServingOn([]*admission{a}, stock))
+		}
+	}
+}
+
+func TestWhatIsNoRequestIsRefusedWithoutBeingQuoted(t *testing.T) {
+	for text, reason := range map[string]string{
+		"SECRET": "damaged", `{"node": "SECRET"}`: "damaged", `{"nodejoin_enroll_grant": 1}`: "something else", "null": "damaged",
+		`{"nodejoin_enroll_request": 1, "plan": "SECRET"}`: "damaged", `{"nodejoin_enroll_request": 2}`: "of version 2",
+		strings.Repeat(" ", maxMessage+1): "larger than",
+	} {
+		admissions := receive([]Applicant{{Host: "w1", Request: []byte(text)}})
+		require.Equal(t, []string{badRequest.ID}, ids(admissions[0].findings))
+		assert.Contains(t, admissions[0].findings[0].Summary, reason)
+		assert.NotContains(t, fmt.Sprint(admissions[0].findings), "SECRET")
+	}
+}

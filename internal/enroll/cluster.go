@@ -1,0 +1,170 @@
+package enroll
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"nodejoin/internal/kube"
+	"nodejoin/internal/parallel"
+)
+
+const (
+	systemConfigMaps = "/api/v1/namespaces/kube-system/configmaps/"
+	kubeletConfigMap = systemConfigMaps + "kubelet-config"
+	clusterInfo      = "/api/v1/namespaces/kube-public/configmaps/cluster-info"
+	tokenSecrets     = "/api/v1/namespaces/kube-system/secrets?fieldSelector="
+
+	readAttempts = 3
+	readers      = 16
+)
+
+// cluster is all that admit knows of the cluster.
+type cluster struct {
+	taken time.Time
+	trust Trust
+	// nodes holds the Nodes of the names that were asked about.
+	nodes map[string]registration
+	// kubeletConfig is kubeadm's, for every kubelet. It has no name on other clusters.
+	kubeletConfig configMap
+	// tokens holds the ids of the bootstrap tokens that still work. An id is public.
+	tokens []string
+}
+
+// registration is a Node.
+type registration struct {
+	kube.Header
+	Status struct {
+		Addresses  []kube.NodeAddress
+		Conditions kube.Conditions
+		NodeInfo   struct{ MachineID string }
+	}
+}
+
+func (r registration) ready() bool { return r.Status.Conditions.Find("Ready").Status == "True" }
+
+type configMap struct {
+	kube.Header
+	Data map[string]string
+}
+
+// servesSigned reports whether kubeadm sets every kubelet to ask for its serving certificate.
+func (c cluster) servesSigned() bool {
+	config, _ := parseKubeletConfig(c.kubeletConfig.Data["kubelet"])
+	return config[servingKey] == true
+}
+
+// getOptional leaves into alone if there is no such object. It tries again after an error that may pass.
+func getOptional(ctx context.Context, client *kube.Client, path string, into any) (err error) {
+	for attempt := 1; ; attempt++ {
+		if err = client.Get(ctx, path, into); err == nil || kube.Code(err) == http.StatusNotFound {
+			return nil
+		}
+		if _, definite := client.Explain(err); definite || attempt == readAttempts {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func readCluster(ctx context.Context, client *kube.Client, names []string) (cluster, error) {
+	c := cluster{taken: time.Now(), nodes: map[string]registration{}}
+	var authentication, rootCA, info configMap
+	// The API server publishes the CAs that it accepts from clients in the first of these, on every version.
+	for _, read := range []struct {
+		path string
+		into *configMap
+	}{
+		{systemConfigMaps + "extension-apiserver-authentication", &authentication},
+		{systemConfigMaps + "kube-root-ca.crt", &rootCA}, {clusterInfo, &info}, {kubeletConfigMap, &c.kubeletConfig},
+	} {
+		if err := getOptional(ctx, client, read.path, read.into); err != nil {
+			return c, err
+		}
+	}
+	published := publishedCluster(info.Data["kubeconfig"])
+	publishedCA, _ := published.source(published.cluster, "certificate-authority")
+	c.trust = Trust{
+		Server:   cmp.Or(published.server(), client.Server()),
+		ClientCA: authentication.Data["client-ca-file"],
+		ServerCA: cmp.Or(string(publishedCA), rootCA.Data["ca.crt"], authentication.Data["client-ca-file"]),
+	}
+	if keyIDs([]byte(c.trust.ClientCA)) == nil {
+		return c, errors.New("it publishes no client CA in kube-system/extension-apiserver-authentication, so it takes no client certificates")
+	}
+
+	type answer struct {
+		registration
+		err error
+	}
+	for i, a := range parallel.Map(ctx, readers, names, func(ctx context.Context, name string) (a answer) {
+		a.err = getOptional(ctx, client, nodePath(name), &a.registration)
+		return a
+	}) {
+		if a.err != nil {
+			return c, a.err
+		}
+		if a.Metadata.Name != "" {
+			c.nodes[names[i]] = a.registration
+		}
+	}
+	c.tokens = readTokens(ctx, client, info, c.taken)
+	return c, ctx.Err()
+}
+
+// readTokens falls back on cluster-info, which names the tokens that can also sign, as all that kubeadm makes can.
+func readTokens(ctx context.Context, client *kube.Client, info configMap, now time.Time) (ids []string) {
+	var secrets struct {
+		Items []struct {
+			// The secret half of a token is never decoded.
+			Data struct {
+				ID            string `json:"token-id"`
+				Expiration    string `json:"expiration"`
+				Authenticates string `json:"usage-bootstrap-authentication"`
+			}
+		}
+	}
+	if client.Get(ctx, tokenSecrets+url.QueryEscape("type=bootstrap.kubernetes.io/token"), &secrets) != nil {
+		for _, key := range slices.Sorted(maps.Keys(info.Data)) {
+			if id, signs := strings.CutPrefix(key, "jws-kubeconfig-"); signs {
+				ids = append(ids, id)
+			}
+		}
+		return ids
+	}
+	plain := func(value string) string {
+		text, _ := base64.StdEncoding.DecodeString(value)
+		return string(text)
+	}
+	for _, secret := range secrets.Items {
+		end, err := time.Parse(time.RFC3339, plain(secret.Data.Expiration))
+		if plain(secret.Data.Authenticates) == "true" && (secret.Data.Expiration == "" || err == nil && end.After(now)) {
+			ids = append(ids, plain(secret.Data.ID))
+		}
+	}
+	return ids
+}
+
+// turnServingOn sets serverTLSBootstrap where `kubeadm join` and `kubeadm upgrade` take each kubelet's configuration from.
+func (c cluster) turnServingOn(ctx context.Context, client *kube.Client) error {
+	config, err := withServingOn(c.kubeletConfig.Data["kubelet"])
+	if err != nil {
+		return err
+	}
+	// The version makes the server refuse the patch if someone else has changed the configuration meanwhile.
+	return client.Patch(ctx, kubeletConfigMap, map[string]any{
+		"metadata": map[string]string{"resourceVersion": c.kubeletConfig.Metadata.ResourceVersion},
+		"data":     map[string]string{"kubelet": config},
+	}, nil)
+}

@@ -1,0 +1,199 @@
+package enroll
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+
+	"nodejoin/internal/finding"
+	"nodejoin/internal/nodename"
+	"nodejoin/internal/pki"
+)
+
+// decide says what a host needs. It does no I/O. With an error among the findings, the plan is empty.
+func decide(f facts, o Options) (Plan, []finding.Finding) {
+	node := nodename.Judge(f.Facts)
+	if finding.Count(node.Findings, finding.Error) > 0 {
+		return Plan{}, node.Findings
+	}
+	if obstacle, found := f.obstacle(node.Name); found {
+		return Plan{}, []finding.Finding{obstacle.Definitely(true)}
+	}
+	plan := Plan{Resume: f.journal != nil}
+	var findings []finding.Finding
+	if f.neverJoined() {
+		// Only the cluster knows whether its kubelets use a signed serving certificate, so the host asks for both.
+		plan.Join, plan.Client, plan.Serving = true, Missing, Missing
+	} else {
+		plan.Client = f.clientReason()
+		plan.Serving, findings = f.servingReason(node, o)
+	}
+	if renamed, found := f.renamed(node.Name); found && !plan.Empty() {
+		return Plan{}, []finding.Finding{renamed.Definitely(true)}
+	}
+	if !plan.Empty() && (f.Kubelet.Service.Name == "" || f.Kubelet.Service.Masked()) {
+		return Plan{}, []finding.Finding{f.cannotRestart(node.Name).Definitely(true)}
+	}
+	return plan, findings
+}
+
+func (f facts) neverJoined() bool {
+	return !f.hasKubeconfig && (!f.configured || f.journal != nil && f.journal.Joining)
+}
+
+func (f facts) obstacle(node string) (finding.Finding, bool) {
+	switch {
+	case len(f.unreadable) > 0:
+		return unreadable.Found(node, "A file of the kubelet cannot be read: {error}.", f.unreadable[0]).
+			FixedBy(finding.Do("Run the playbook with --become, or repair the file").On(finding.Controller)), true
+	case !f.Kubelet.Installed():
+		return notInstalled.Found(node, "No kubelet is installed, and enroll installs no packages.").
+			FixedBy(finding.Do("Install a container runtime, and the packages kubelet and kubeadm of the cluster's version"), runAgain()), true
+	case f.kubeconfig == "" || f.neverJoined() && !(f.hasKubeadm && f.kubeadmWrites):
+		return notInstalled.Found(node, "The kubelet has never been set up, and the host lacks kubeadm or its drop-in for the kubelet's unit.").
+			FixedBy(finding.Do("Install the package kubeadm of the cluster's version"), runAgain()).
+			Or(finding.Do("On OpenShift or kubespray, add the host with the installer's own scale-up playbook").On(finding.Controller)), true
+	case !strings.HasPrefix(f.kubeconfig, "/") || !strings.HasPrefix(string(f.Kubelet.Certificates()), "/"):
+		return unreadable.Found(node, "The kubelet's kubeconfig ({kubeconfig}) or certificate folder ({folder}) is a relative path.",
+			f.kubeconfig, f.Kubelet.Certificates()).FixedBy(finding.Do("Give the kubelet absolute paths for both"), runAgain()), true
+	}
+	return finding.Finding{}, false
+}
+
+func (f facts) cannotRestart(node string) finding.Finding {
+	if f.Kubelet.Service.Masked() {
+		return notInstalled.Found(node, "The unit {unit} is masked, so the kubelet cannot be started.", f.Kubelet.Unit()).
+			FixedBy(finding.Do("Unmask it").Run("systemctl", "unmask", f.Kubelet.Unit()), runAgain())
+	}
+	return notInstalled.Found(node, "The kubelet does not run under systemd, so enroll cannot restart it.").
+		FixedBy(finding.Do("Run it from a unit named kubelet.service"), runAgain())
+}
+
+// renamed reports a kubelet that a restart would turn into another node than the one expected, or the one that it was.
+func (f facts) renamed(node string) (finding.Finding, bool) {
+	own := f.Facts
+	own.Override, _ = f.Kubelet.Flag("hostname-override")
+	// For a first join, kubeadm gives the kubelet its name, unless a setting of the host's own would win.
+	if actual := nodename.Judge(own).Name; actual != node && (!f.neverJoined() || own.Override.Value != "" && own.Override.File != kubeadmFlags) {
+		return otherName.Found(node, "The inventory names this node {node:q}, but its kubelet would start as {actual:q}.", node, actual).
+			FixedBy(finding.Do("Make the inventory's name override and the kubelet's --hostname-override agree"), runAgain()), true
+	}
+	for _, c := range f.clients {
+		if was := pki.NodeName(c.certificate.CommonName); was != "" && was != node {
+			return otherName.Found(node, "The kubelet's certificate is for {was:q}, but it would start as {node:q}.", was, node).
+				FixedBy(finding.Do("If this is the machine that was {was}, give its kubelet that name again, by the hostname or by --hostname-override", was), runAgain()).
+				Or(finding.Do("To join it as a new node, remove its pods and its membership").Run("kubeadm", "reset", "--force"), runAgain()), true
+		}
+	}
+	return finding.Finding{}, false
+}
+
+func (f facts) clientReason() Reason {
+	if !f.hasKubeconfig {
+		return Missing
+	}
+	for _, c := range f.clients {
+		switch {
+		case !c.loaded:
+			return Missing
+		// If the API accepts what this host's clock calls expired, the clock is at fault, and a new certificate cures nothing.
+		case c.certificate.Expired(f.Clock) && !c.accepted:
+			return Expired
+		case c.rejected:
+			return Rejected
+		}
+	}
+	return ""
+}
+
+func (f facts) servingReason(node nodename.Node, o Options) (Reason, []finding.Finding) {
+	k := f.Kubelet
+	switch {
+	case k.Value("enable-server") == "false":
+		return "", nil
+	case !k.RequestsServing():
+		return f.staticServingReason(node.Name, o)
+	case !f.serving.Exists():
+		return Missing, nil
+	case f.serving.Expired(f.Clock):
+		return Expired, nil
+	case slices.ContainsFunc(f.certainNames(node), func(name string) bool { return !containsFold(f.serving.Names(), name) }):
+		return LacksAddress, nil
+	}
+	return "", nil
+}
+
+// staticServingReason judges a kubelet that does not ask for its serving certificate.
+func (f facts) staticServingReason(node string, o Options) (Reason, []finding.Finding) {
+	installed := f.Kubelet.Value("tls-cert-file") != "" || f.serving.Exists() && !f.serving.SelfMade()
+	// A flag would beat the configuration file.
+	setting, set := f.Kubelet.Flag("rotate-server-certificates")
+	switch {
+	case installed && f.serving.Expired(f.Clock):
+		return "", []finding.Finding{servingElsewhere.Found(node, "The serving certificate that was installed for the kubelet expired at {not_after}.", f.serving.NotAfter).
+			FixedBy(finding.Do("Renew it with whatever installed it, and restart the kubelet"))}
+	case installed || !o.ServingCertificates:
+		return "", nil
+	case f.kubeadmWrites && (!set || setting.File == kubeadmConfig):
+		return SelfSigned, nil
+	}
+	return "", []finding.Finding{servingElsewhere.Found(node, "The kubelet signs its own serving certificate, and the setting for that is not kubeadm's.").
+		FixedBy(finding.Do("Turn serverTLSBootstrap on with your installer (kubespray: kubelet_rotate_server_certificates: true)").On(finding.Controller), runAgain())}
+}
+
+// certainNames are those that a serving certificate must hold. They leave out every guess, since each causes a restart.
+func (f facts) certainNames(node nodename.Node) []string {
+	var names []string
+	for _, ip := range f.NodeIPs() {
+		names = append(names, ip.String())
+	}
+	for _, address := range f.registered {
+		// A Node keeps an address that its host has lost until the kubelet next reports.
+		if containsFold(node.Addresses, address) || strings.EqualFold(address, node.Name) {
+			names = append(names, address)
+		}
+	}
+	return names
+}
+
+// servingNames are those to ask for: what the kubelet itself would. A host's other addresses, such as a bridge's or a
+// floating one, stay out. If the kubelet turns out to want more, it asks by itself, and the playbook's end approves that.
+func (f facts) servingNames(node nodename.Node, o Options) []string {
+	names := append([]string{node.Name}, f.certainNames(node)...)
+	if f.neverJoined() && o.NodeIP != "" {
+		names = append(names, strings.Split(o.NodeIP, ",")...)
+	}
+	if !slices.ContainsFunc(names, isIP) {
+		own := slices.DeleteFunc(slices.Clone(f.resolved), func(ip netip.Addr) bool { return !slices.Contains(f.Network.Addresses, ip) })
+		if candidates := append(own, f.Network.Addresses...); len(candidates) > 0 {
+			names = append(names, candidates[0].String())
+		}
+	}
+	var distinct []string
+	for _, name := range names {
+		if !containsFold(distinct, name) {
+			distinct = append(distinct, name)
+		}
+	}
+	return distinct
+}
+
+func containsFold(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
+}
+
+func isIP(address string) bool {
+	_, err := netip.ParseAddr(address)
+	return err == nil
+}
+
+// foreignNodeIP reports a node IP for a first join that the kubelet would refuse.
+func (f facts) foreignNodeIP(o Options) (finding.Finding, bool) {
+	for text := range strings.SplitSeq(o.NodeIP, ",") {
+		if ip, err := netip.ParseAddr(text); err == nil && f.neverJoined() && !slices.Contains(f.Network.Addresses, ip) {
+			return badNodeIP.Found("", "The inventory gives the node IP {ip}, but the host has only {addresses}.", ip, f.Network.Addresses).
+				FixedBy(finding.Do("Correct the inventory, or give the host that address").On(finding.Controller), runAgain()).Definitely(true), true
+		}
+	}
+	return finding.Finding{}, false
+}

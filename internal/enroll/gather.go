@@ -1,0 +1,226 @@
+package enroll
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"nodejoin/internal/host"
+	"nodejoin/internal/kube"
+	"nodejoin/internal/kubelet"
+	"nodejoin/internal/nodename"
+	"nodejoin/internal/pki"
+)
+
+const (
+	kubeadmConfig = "/var/lib/kubelet/config.yaml"
+	kubeadmFlags  = "/var/lib/kubelet/kubeadm-flags.env"
+	kubeadmCA     = "/etc/kubernetes/pki/ca.crt"
+	// askTimeout outlasts the API client's own wait for a connection, so that a filtered port is told as such.
+	askTimeout = 8 * time.Second
+)
+
+// Host is the machine whose kubelet is enrolled.
+type Host struct {
+	Machine host.Machine
+	// Connect is kube.Connect, or a function that also keeps the client's secrets out of the result.
+	Connect func(kube.Options) (*kube.Client, error)
+	// DryRun writes nothing and restarts nothing.
+	DryRun bool
+
+	// beforeChange is called before each change to the host. Tests use it to cut a run short.
+	beforeChange func()
+}
+
+// facts are all that decide looks at.
+type facts struct {
+	nodename.Facts
+	// kubeconfig is the path of the kubelet's. hasKubeconfig means that the file there names a server.
+	kubeconfig    string
+	hasKubeconfig bool
+	// configured is false while the kubelet's configuration file does not exist, as before `kubeadm join`.
+	configured bool
+	// hasKubeadm means that the program is installed, and kubeadmWrites that the kubelet's configuration is its work.
+	hasKubeadm, kubeadmWrites bool
+	// clients are the credentials that the kubelet needs at its next start.
+	clients []client
+	serving pki.Certificate
+	// registered holds the addresses in the Node's status. It is nil if the Node could not be read.
+	registered []string
+	// resolved holds what the node's name resolves to, if the kubelet would choose its IP by that.
+	resolved   []netip.Addr
+	journal    *journal
+	unreadable []host.Failure
+}
+
+// client is a credential of the kubelet, and how the API met it.
+type client struct {
+	// certificate is zero if it cannot be loaded, or if the credential is no certificate.
+	certificate        pki.Certificate
+	loaded             bool
+	accepted, rejected bool
+}
+
+// files reads a kubelet's files, and notes those that exist and cannot be read.
+type files struct {
+	machine    host.Machine
+	kubelet    kubelet.Facts
+	unreadable []host.Failure
+}
+
+// read returns nothing for a file that is not text, which is as useless to the kubelet as one that is missing.
+func (f *files) read(name string) []byte {
+	if name == "" {
+		return nil
+	}
+	text, err := f.machine.ReadText(name)
+	if _, isIO := errors.AsType[*fs.PathError](err); isIO && !errors.Is(err, fs.ErrNotExist) {
+		f.unreadable = append(f.unreadable, host.FailureOf(err))
+	}
+	return []byte(text)
+}
+
+func (f *files) kubeconfig(flag string) (kubeconfig, bool) {
+	file := f.kubelet.Value(flag)
+	return parseKubeconfig(file, f.read(file))
+}
+
+func (f *files) value(k kubeconfig, entry map[string]any, key string) []byte {
+	embedded, file := k.source(entry, key)
+	return append(embedded, f.read(file)...)
+}
+
+// credential returns the certificate and the key of a kubeconfig's user, as one PEM text.
+func (f *files) credential(k kubeconfig) []byte {
+	return slices.Concat(f.value(k, k.user, "client-certificate"), []byte("\n"), f.value(k, k.user, "client-key"))
+}
+
+// authorities returns the key ids of the CAs that the kubelet trusts, from the first of its files that names any.
+func (f *files) authorities() (ids []string) {
+	own, _ := f.kubeconfig("kubeconfig")
+	bootstrap, _ := f.kubeconfig("bootstrap-kubeconfig")
+	for _, text := range [][]byte{
+		f.value(own, own.cluster, "certificate-authority"),
+		f.value(bootstrap, bootstrap.cluster, "certificate-authority"),
+		f.read(cmp.Or(f.kubelet.Value("client-ca-file"), kubeadmCA)),
+	} {
+		if ids = keyIDs(text); ids != nil {
+			break
+		}
+	}
+	return ids
+}
+
+func keyIDs(bundle []byte) (ids []string) {
+	certificates, _ := pki.ParseCertificates(bundle)
+	for _, certificate := range certificates {
+		ids = append(ids, pki.KeyID(certificate.PublicKey))
+	}
+	return ids
+}
+
+// earlierKeys returns each client certificate on the host together with its key, the newest first.
+func (f *files) earlierKeys() (pairs []pair) {
+	folder := string(f.kubelet.Certificates())
+	own, _ := f.kubeconfig("kubeconfig")
+	texts := [][]byte{
+		f.credential(own),
+		slices.Concat(f.read(folder+"/kubelet-client.crt"), []byte("\n"), f.read(folder+"/kubelet-client.key")),
+	}
+	for _, file := range f.machine.FilesIn(folder, ".pem") {
+		if strings.HasPrefix(path.Base(file), "kubelet-client-") {
+			texts = append(texts, f.read(file))
+		}
+	}
+	for _, text := range texts {
+		if p, ok := parsePair(text); ok && !slices.ContainsFunc(pairs, func(other pair) bool { return other.chain[0].Equal(p.chain[0]) }) {
+			pairs = append(pairs, p)
+		}
+	}
+	slices.SortStableFunc(pairs, func(a, b pair) int { return b.chain[0].NotAfter.Compare(a.chain[0].NotAfter) })
+	return pairs
+}
+
+// gather reads the host, and asks the API for its Node with each of the kubelet's credentials.
+func (h Host) gather(ctx context.Context, naming nodename.Facts, disk *files) (facts, error) {
+	m, k := h.Machine, naming.Kubelet
+	f := facts{Facts: naming, kubeconfig: k.Value("kubeconfig")}
+	f.configured = k.OpenShift3 || k.Value("config") == "" || m.Exists(k.Value("config"))
+	var err error
+	if f.journal, err = h.readJournal(); err != nil {
+		return f, err
+	}
+	f.kubeadmWrites = k.Value("config") == kubeadmConfig && (!f.configured || m.Exists(kubeadmFlags) || f.journal != nil && f.journal.Joining)
+	f.hasKubeadm = h.kubeadm() != ""
+
+	name := nodename.Judge(naming).Name
+	var own kubeconfig
+	if own, f.hasKubeconfig = disk.kubeconfig("kubeconfig"); f.hasKubeconfig {
+		try := func(text []byte, file string) {
+			var node kube.Node
+			err := h.ask(ctx, k, f.kubeconfig, file, nodePath(name), &node)
+			c := client{accepted: err == nil || kube.Code(err) == http.StatusNotFound, rejected: kube.Code(err) == http.StatusUnauthorized}
+			p, isPair := parsePair(text)
+			if c.loaded = isPair || file == "" && (own.user["token"] != nil || own.user["tokenFile"] != nil || own.user["exec"] != nil); isPair {
+				c.certificate = p.describe()
+			}
+			f.clients = append(f.clients, c)
+			if err == nil {
+				f.registered = addressesOf(node)
+			}
+		}
+		try(disk.credential(own), "")
+		// A kubelet that rotates prefers this file to whatever its kubeconfig names.
+		if current := k.Certificates().Current(pki.Client); k.Value("rotate-certificates") == "true" && !own.uses(current) && m.Exists(current) {
+			try(disk.read(current), current)
+		}
+	}
+	if p, ok := parsePair(disk.read(k.Certificates().Current(pki.Server))); ok && k.RequestsServing() {
+		f.serving = p.describe()
+	} else if !k.RequestsServing() {
+		f.serving = pki.First(disk.read(cmp.Or(k.Value("tls-cert-file"), k.Certificates().Static())))
+	}
+	if f.registered == nil && naming.NodeIPs() == nil {
+		f.resolved = m.Getent(ctx, name).Addresses
+	}
+	f.unreadable = slices.Concat(k.Unreadable, disk.unreadable)
+	return f, ctx.Err()
+}
+
+func nodePath(name string) string { return "/api/v1/nodes/" + url.PathEscape(name) }
+
+func addressesOf(node kube.Node) []string {
+	addresses := []string{}
+	for _, a := range node.Status.Addresses {
+		addresses = append(addresses, a.Address)
+	}
+	return addresses
+}
+
+// connect reaches the API as the kubelet does. A credential file, if one is named, stands in for the kubeconfig's user.
+func (h Host) connect(ctx context.Context, k kubelet.Facts, kubeconfig, credential string) (*kube.Client, error) {
+	options := kube.Options{Kubeconfig: h.Machine.Path(kubeconfig), Discovered: true, ProxyFor: kubelet.ProxyFor(ctx, h.Machine, k)}
+	if credential != "" {
+		options.ClientCert = h.Machine.Path(credential)
+	}
+	return h.Connect(options)
+}
+
+func (h Host) ask(ctx context.Context, k kubelet.Facts, kubeconfig, credential, path string, into any) error {
+	client, err := h.connect(ctx, k, kubeconfig, credential)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	return client.Get(ctx, path, into)
+}

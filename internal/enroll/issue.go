@@ -1,0 +1,207 @@
+package enroll
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"nodejoin/internal/csr"
+	"nodejoin/internal/finding"
+	"nodejoin/internal/kube"
+)
+
+// Config is one run of [Issue].
+type Config struct {
+	Applicants []Applicant
+	// Platform is platform.Auto or empty to ask the server.
+	Platform string
+	// Timeout bounds the wait for the cluster's signer.
+	Timeout time.Duration
+	// DryRun judges, and writes nothing.
+	DryRun   bool
+	Progress func(line string)
+}
+
+// Decision is what became of one host that answered.
+type Decision struct {
+	Host string
+	// Grant has an empty plan for a host that needs nothing, and a refusal too for one that gets nothing.
+	Grant Grant
+	// Findings hold an error if the host is refused.
+	Findings []finding.Finding
+}
+
+// Outcome is how a run of [Issue] ended.
+type Outcome struct {
+	Decisions []Decision
+	// Findings are about the whole cluster. They hold an error if it could not be asked, and then no host gets anything.
+	Findings []finding.Finding
+	// Filed counts the certificate requests that were filed.
+	Filed int
+	// TurnedServingOn means that kubeadm's configuration for all kubelets was changed or, in a dry run, would be.
+	TurnedServingOn bool
+}
+
+// Issue judges the hosts' requests, and has the cluster sign those that pass. Nothing is filed for a host that fails a
+// rule, since a kubeadm cluster would approve its client request by itself.
+func Issue(ctx context.Context, connect func() (*kube.Client, error), config Config) Outcome {
+	run := &issuing{Config: config, admissions: receive(config.Applicants)}
+	var failure finding.Finding
+	var err error
+	if run.client, err = connect(); err != nil {
+		failure = noCredential.Found("", "Enroll has no credential for the cluster: {error}.", err).
+			FixedBy(finding.Do("Put a master in the inventory, or set nodejoin_kubeconfig").On(finding.Controller), runAgain()).Definitely(true)
+	} else if err = run.issue(ctx); err != nil {
+		failure = explainCluster(run.client, err)
+	}
+	if err != nil {
+		run.outcome.Findings = []finding.Finding{failure}
+	}
+	for _, a := range run.admissions {
+		grant := Grant{Version: formatVersion, Node: a.request.Node}
+		findings := finding.Rank(a.findings)
+		switch {
+		case a.refused():
+			grant.Refusal = findings[0].Summary
+		case !a.plan.Empty() && err != nil:
+			grant.Refusal = failure.Summary
+		case !a.plan.Empty():
+			ready := run.cluster.nodes[a.request.Node].ready()
+			grant.Plan, grant.Trust, grant.NodeIP, grant.Client, grant.Serving = a.plan, run.cluster.trust, a.NodeIP, a.client, a.serving
+			// A kubelet goes on with the credential that it has loaded, whatever has become of its files.
+			grant.Working = !a.plan.Join && (a.request.Working || a.request.Running && ready && a.plan.Client == Missing)
+			grant.Ready = grant.Working && ready
+		}
+		run.outcome.Decisions = append(run.outcome.Decisions, Decision{Host: a.Host, Grant: grant, Findings: findings})
+	}
+	return run.outcome
+}
+
+type issuing struct {
+	Config
+	client     *kube.Client
+	cluster    cluster
+	admissions []*admission
+	outcome    Outcome
+}
+
+func (run *issuing) issue(ctx context.Context) (err error) {
+	if run.cluster, err = readCluster(ctx, run.client, namesToLookUp(run.admissions)); err != nil {
+		return err
+	}
+	admit(run.admissions, run.Applicants, run.cluster)
+	run.outcome.Findings = tokenWarning(run.cluster.tokens)
+	// The first pass only judges, so that a host gets all that it needs or nothing.
+	if err := run.sign(ctx, true); err != nil {
+		return err
+	}
+	run.outcome.TurnedServingOn = wantsServingOn(run.admissions, run.cluster)
+	if run.DryRun {
+		return nil
+	}
+	if run.outcome.TurnedServingOn {
+		if err := run.cluster.turnServingOn(ctx, run.client); err != nil {
+			run.outcome.TurnedServingOn = false
+			return err
+		}
+	}
+	return run.sign(ctx, false)
+}
+
+// namesToLookUp leaves out a host that needs nothing and has its name to itself, which keeps a healthy run cheap.
+func namesToLookUp(admissions []*admission) (names []string) {
+	claims := map[string]int{}
+	for _, a := range admissions {
+		claims[a.request.Node]++
+	}
+	for _, a := range admissions {
+		if !a.refused() && (!a.plan.Empty() || claims[a.request.Node] > 1) {
+			names = append(names, a.request.Node)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func wantsServingOn(admissions []*admission, c cluster) bool {
+	return c.kubeletConfig.Metadata.Name != "" && !c.servesSigned() && slices.ContainsFunc(admissions, func(a *admission) bool {
+		return a.ServingCertificates && a.request.Kubeadm && !a.refused()
+	})
+}
+
+// sign passes the requests to the approval engine. It lists the healthy hosts too, whose addresses the policy then protects.
+func (run *issuing) sign(ctx context.Context, dryRun bool) error {
+	engine := csr.Config{
+		Platform: run.Platform, Timeout: run.Timeout, DryRun: dryRun, Progress: run.Progress,
+		Advice: func(option, value string) string { return "set `nodejoin_" + option + ": " + value + "` for this host" },
+	}
+	var applications []csr.Application
+	var from []*admission
+	for _, a := range run.admissions {
+		if a.refused() {
+			continue
+		}
+		engine.Nodes = append(engine.Nodes, a.expected())
+		add := func(serving bool, text string) {
+			applications = append(applications, csr.Application{Node: a.request.Node, Serving: serving, PEM: []byte(text), HoldsEarlierKey: a.owns})
+			from = append(from, a)
+		}
+		if a.plan.Client != "" {
+			add(false, a.request.Client)
+		}
+		if a.plan.Serving != "" {
+			add(true, a.request.Serving)
+		}
+	}
+	issued, err := csr.Issue(ctx, func() (*kube.Client, error) { return run.client, nil }, engine, applications)
+	for i, result := range issued {
+		if result.CSR != "" {
+			run.outcome.Filed++
+		}
+		switch a := from[i]; {
+		case a.refused():
+		case result.Failure != nil:
+			a.refuse(a.explainRefusal(*result.Failure))
+		case result.Serving:
+			a.serving = string(result.Certificate)
+		default:
+			a.client = string(result.Certificate)
+		}
+	}
+	return err
+}
+
+// explainRefusal adds why the host's earlier key did not count, where that is what the policy missed.
+func (a *admission) explainRefusal(f finding.Finding) finding.Finding {
+	if f.Args["rule"] == "existing_node" && a.unproven != nil {
+		return f.Showing("the host cannot prove that it is that node: " + a.unproven.Error())
+	}
+	return f
+}
+
+func tokenWarning(ids []string) []finding.Finding {
+	if len(ids) == 0 {
+		return nil
+	}
+	return []finding.Finding{liveTokens.Found("", "Bootstrap tokens are still valid ({ids}). Whoever holds one can ask for any node's name.", ids).
+		FixedBy(finding.Do("Delete them, unless something else still joins nodes with them").On(finding.Master).
+			Run(append([]string{"kubeadm", "token", "delete"}, ids...)...))}
+}
+
+// explainCluster tells expired control-plane certificates, which look like a job for enroll, from other failures.
+func explainCluster(client *kube.Client, err error) finding.Finding {
+	failure, admin := client.Describe(err), client.Credential()
+	var expired finding.Text
+	switch now := time.Now(); {
+	case failure.Certificate != nil && now.After(failure.Certificate.NotAfter):
+		expired = finding.Say("The API server's certificate expired at {not_after}", failure.Certificate.NotAfter)
+	case admin.CommonName != "" && now.After(admin.NotAfter):
+		expired = finding.Say("The administrator's certificate in {source} expired at {not_after}", failure.Source, admin.NotAfter)
+	default:
+		return failure.Finding()
+	}
+	return controlPlaneExpired.Found("", "{expired}, and enroll does not renew the control plane's certificates.", expired).
+		FixedBy(finding.Do("Renew them, on each master").On(finding.Master).Run("kubeadm", "certs", "renew", "all"),
+			finding.Do("Restart the control plane's pods, on each master").On(finding.Master), runAgain()).
+		Or(finding.Do("On OpenShift 3, run openshift-ansible's playbooks/redeploy-certificates.yml").On(finding.Controller)).Definitely(true)
+}

@@ -1,0 +1,52 @@
+package enroll
+
+import "nodejoin/internal/finding"
+
+var (
+	notInstalled = finding.Define(finding.Kind{ID: "enroll.not_installed", Severity: finding.Error,
+		Meaning: "The host lacks something that enroll needs and does not install: a kubelet under systemd, or kubeadm for a first join."})
+	controlPlane = finding.Define(finding.Kind{ID: "enroll.control_plane", Severity: finding.Error,
+		Meaning: "The inventory has the host as a master, and it has never joined. Enroll does not add members to the control plane."})
+	controlPlaneExpired = finding.Define(finding.Kind{ID: "enroll.control_plane_expired", Severity: finding.Error,
+		Meaning: "The certificate of the API server or of the administrator has expired, so no request can be filed. Enroll renews only kubelets' certificates."})
+	noCredential = finding.Define(finding.Kind{ID: "enroll.no_credential", Severity: finding.Error,
+		Meaning: "The host that talks to the API has no kubeconfig that can be used, so nothing can be filed."})
+	unreadable = finding.Define(finding.Kind{ID: "enroll.unreadable", Severity: finding.Error,
+		Meaning: "One of the kubelet's files exists and cannot be read, so enroll cannot tell what the host needs."})
+	otherName = finding.Define(finding.Kind{ID: "enroll.other_name", Severity: finding.Error,
+		Meaning: "The kubelet would start under a name that is not the inventory's, or not that of its certificate. " +
+			"Enroll does not rename a node, since the new Node would have none of the old one's pods."})
+	badNodeIP = finding.Define(finding.Kind{ID: "enroll.node_ip", Severity: finding.Error,
+		Meaning: "The node IP that the inventory gives for a host that is to join is on none of its interfaces."})
+	otherCluster = finding.Define(finding.Kind{ID: "enroll.other_cluster", Severity: finding.Error,
+		Meaning: "The host's kubelet trusts none of this cluster's CAs. It belongs to another cluster, or to an earlier install."})
+	nameTaken = finding.Define(finding.Kind{ID: "enroll.name_taken", Severity: finding.Error,
+		Meaning: "The host asks for a name or an address that is another machine's: that of a live Node, or of another host of the inventory."})
+	badRequest = finding.Define(finding.Kind{ID: "enroll.bad_request", Severity: finding.Error,
+		Meaning: "What came back from a host is not a request that `enroll_request` makes. Nothing is filed for it."})
+	badCertificate = finding.Define(finding.Kind{ID: "enroll.bad_certificate", Severity: finding.Error,
+		Meaning: "A certificate that was sent to the host does not match its key or name, does not chain to the cluster's CA, " +
+			"or does not work against the API. It is not installed."})
+	installFailed = finding.Define(finding.Kind{ID: "enroll.install_failed", Severity: finding.Error,
+		Meaning: "A file could not be written, or `kubeadm join` or the kubelet's restart failed. The summary says what state the host is left in."})
+	rolledBack = finding.Define(finding.Kind{ID: "enroll.rolled_back", Severity: finding.Error,
+		Meaning: "A kubelet that worked did not come back after its restart, so its files were put back as they were. " +
+			"No further working kubelet is restarted."})
+	halted = finding.Define(finding.Kind{ID: "enroll.halted", Severity: finding.Error,
+		Meaning: "A working kubelet was left alone, because another did not come back after its restart."})
+	servingElsewhere = finding.Define(finding.Kind{ID: "enroll.serving_unmanaged", Severity: finding.Warning,
+		Meaning: "The kubelet's serving certificate needs attention, but the setting that decides it is not kubeadm's, " +
+			"so the next run of the installer would undo a change by enroll."})
+	liveTokens = finding.Define(finding.Kind{ID: "enroll.bootstrap_tokens", Severity: finding.Warning,
+		Meaning: "The cluster has bootstrap tokens that have not expired. Whoever holds one can ask for any node's name, " +
+			"and kubeadm's controller approves that by itself. Enroll needs none, and deletes none."})
+)
+
+func runAgain() finding.Step { return finding.Do("Then run enroll again").On(finding.Controller) }
+
+func otherClusterFinding(node string) finding.Finding {
+	return otherCluster.Found(node, "The kubelet of {node} trusts none of this cluster's CAs: it belongs to another cluster, or to an earlier install.", node).
+		FixedBy(finding.Do("Take the host out of this inventory").On(finding.Controller)).
+		Or(finding.Do("If the other cluster no longer needs the host, remove its pods and its membership (on OpenShift and kubespray, use the installer's own playbook)").
+			Run("kubeadm", "reset", "--force"), runAgain()).Definitely(true)
+}

@@ -1,0 +1,151 @@
+// Package enroll gives kubelets their certificates with no bootstrap token, on keys that never leave their hosts.
+//
+// It has three steps. [Host.Request] runs on each host, and makes the keys and requests that it needs. [Issue] runs once,
+// with an administrator's credential, and has them signed if the policy allows. [Host.Install] runs on each host again.
+// Only a [Request] and a [Grant] travel between the steps, and neither holds a secret.
+package enroll
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"nodejoin/internal/finding"
+)
+
+const (
+	// formatVersion is that of requests, grants and the files in stateFolder.
+	formatVersion = 1
+	// maxMessage leaves room for the largest CA bundles in use.
+	maxMessage = 1 << 20
+)
+
+// Reason says why a certificate is needed. It is empty if none is.
+type Reason string
+
+// The reasons. Only a client certificate is Rejected, and only a serving one is SelfSigned or LacksAddress.
+const (
+	Missing      Reason = "missing"
+	Expired      Reason = "expired"
+	Rejected     Reason = "rejected"
+	SelfSigned   Reason = "self_signed"
+	LacksAddress Reason = "lacks_address"
+)
+
+// Plan is what a host needs. The zero value is nothing.
+type Plan struct {
+	// Join means that the kubelet has never been set up, which kubeadm will do.
+	Join    bool   `json:"join,omitempty"`
+	Client  Reason `json:"client,omitempty"`
+	Serving Reason `json:"serving,omitempty"`
+	// Resume means that an earlier run was cut short after it had begun to change files.
+	Resume bool `json:"resume,omitempty"`
+}
+
+// Empty reports whether the host needs nothing.
+func (p Plan) Empty() bool { return p == Plan{} }
+
+// String is the plan in a few words.
+func (p Plan) String() string {
+	if p.Join {
+		return "join"
+	}
+	words := map[Reason]string{Missing: "missing", Expired: "expired", Rejected: "rejected", SelfSigned: "self-signed", LacksAddress: "incomplete"}
+	var steps []string
+	if p.Client != "" {
+		steps = append(steps, "replace "+words[p.Client]+" client certificate")
+	}
+	if p.Serving != "" {
+		steps = append(steps, "replace "+words[p.Serving]+" serving certificate")
+	}
+	switch {
+	case len(steps) > 0:
+		return finding.List(steps)
+	case p.Resume:
+		return "finish an interrupted run"
+	}
+	return "nothing"
+}
+
+// Request is a host's account of itself. [Issue] takes none of it on trust.
+type Request struct {
+	Version int `json:"nodejoin_enroll_request"`
+	// Node is the name that the kubelet registers, and Addresses are those that its serving certificate may hold.
+	Node      string   `json:"node"`
+	Addresses []string `json:"addresses"`
+	MachineID string   `json:"machine_id,omitempty"`
+	// Authorities holds the pki.KeyID of each CA that the kubelet trusts for its API server.
+	Authorities []string `json:"authorities,omitempty"`
+	// Kubeadm means that kubeadm writes the kubelet's configuration, or is going to.
+	Kubeadm bool `json:"kubeadm,omitempty"`
+	// Provider means that the kubelet has a cloud provider, which then decides its Node's addresses.
+	Provider bool `json:"provider,omitempty"`
+	// Running means that a kubelet runs, and Working that it also has a credential that the API accepts.
+	Running bool `json:"running,omitempty"`
+	Working bool `json:"working,omitempty"`
+
+	Plan Plan `json:"plan"`
+	// Client and Serving are certificate requests in PEM form, where Plan has a reason for them.
+	Client  string `json:"client,omitempty"`
+	Serving string `json:"serving,omitempty"`
+	// Proofs show which of the node's earlier keys the host holds.
+	Proofs []Proof `json:"proofs,omitempty"`
+	// Findings are the host's own. With an error among them, it asks for nothing.
+	Findings []finding.Finding `json:"findings,omitempty"`
+}
+
+// Grant is the answer to one host. With an empty Plan, it only tells the host to discard the keys that it made.
+type Grant struct {
+	Version int    `json:"nodejoin_enroll_grant"`
+	Node    string `json:"node"`
+	Plan    Plan   `json:"plan"`
+	// Working means that the kubelet must be put back as it was if it does not come back. Ready means that its Node was.
+	Working bool `json:"working,omitempty"`
+	Ready   bool `json:"ready,omitempty"`
+	// Client and Serving are certificates in PEM form. They are empty in check mode.
+	Client  string `json:"client,omitempty"`
+	Serving string `json:"serving,omitempty"`
+	Trust   Trust  `json:"trust,omitzero"`
+	// NodeIP is the inventory's, for a host that joins.
+	NodeIP string `json:"node_ip,omitempty"`
+	// Refusal says why a host gets nothing.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// Trust is how a kubelet finds its cluster and knows it. The CAs are in PEM form.
+type Trust struct {
+	Server   string `json:"server"`
+	ServerCA string `json:"server_ca"`
+	ClientCA string `json:"client_ca"`
+}
+
+func (t Trust) authorities() []byte { return []byte(t.ClientCA + "\n" + t.ServerCA) }
+
+// ParseRequest reads the JSON of a request.
+func ParseRequest(text []byte) (Request, error) {
+	var r Request
+	err := parse(text, &r, &r.Version)
+	return r, err
+}
+
+// ParseGrant reads the JSON of a grant.
+func ParseGrant(text []byte) (Grant, error) {
+	var g Grant
+	err := parse(text, &g, &g.Version)
+	return g, err
+}
+
+// parse never quotes the text, which may be a file with keys in it.
+func parse(text []byte, into any, version *int) error {
+	if len(text) > maxMessage {
+		return fmt.Errorf("it is larger than the limit of %d KiB", maxMessage>>10)
+	}
+	err := json.Unmarshal(text, into)
+	switch {
+	case *version > formatVersion:
+		return fmt.Errorf("it is of version %d, and this nodejoin reads version %d", *version, formatVersion)
+	case err != nil || *version < 1:
+		return errors.New("it is damaged, or is something else")
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package enroll
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"nodejoin/internal/finding"
+	"nodejoin/internal/nodename"
+)
+
+// Options are what the operator says about a host.
+type Options struct {
+	// NodeIP is the --node-ip for a host that joins: one address, or one of each family with a comma between them.
+	NodeIP string
+	// ServingCertificates has a kubeadm node that signs its own serving certificate get one from the cluster.
+	ServingCertificates bool
+	// Preflight, unless nil, checks a host that is about to join. An error among its findings stops the host.
+	Preflight func(context.Context) ([]finding.Finding, error)
+}
+
+// CheckNodeIP refuses a value that the kubelet would.
+func CheckNodeIP(nodeIP string) error {
+	addresses := strings.Split(nodeIP, ",")
+	if nodeIP != "" && (len(addresses) > 2 || slices.ContainsFunc(addresses, func(address string) bool {
+		ip, err := netip.ParseAddr(address)
+		return err != nil || ip.Zone() != "" || !ip.IsGlobalUnicast()
+	})) {
+		return fmt.Errorf("the node IP must be one unicast address, or two with a comma between them, but is %.100q", nodeIP)
+	}
+	return nil
+}
+
+// Request says what the host needs, and makes the keys for that. It keeps them until [Host.Install] has run, and uses
+// them again if it is called again before then. On a host that needs nothing, it only removes such keys.
+func (h Host) Request(ctx context.Context, naming nodename.Facts, o Options) (Request, error) {
+	if err := CheckNodeIP(o.NodeIP); err != nil {
+		return Request{}, err
+	}
+	// An install that an earlier run began may still be at work.
+	unlock, err := h.lock(ctx, false)
+	if err != nil {
+		return Request{}, err
+	}
+	disk := &files{machine: h.Machine, kubelet: naming.Kubelet}
+	node := nodename.Judge(naming)
+	r := Request{
+		Version: formatVersion, Node: node.Name, Addresses: node.Addresses, Running: naming.Kubelet.Running(),
+		MachineID: strings.TrimSpace(string(disk.read("/etc/machine-id"))), Authorities: disk.authorities(),
+	}
+	earlier := disk.earlierKeys()
+	f, err := h.gather(ctx, naming, disk)
+	unlock()
+	if err != nil {
+		return r, err
+	}
+	r.Kubeadm, r.Provider = f.kubeadmWrites, node.KubeletProvider != ""
+	r.Working = r.Running && slices.ContainsFunc(f.clients, func(c client) bool { return c.accepted })
+	if f.journal != nil {
+		r.Working = f.journal.Working
+	}
+	r.Plan, r.Findings = decide(f, o)
+	if foreign, found := f.foreignNodeIP(o); found {
+		r.Plan, r.Findings = Plan{}, append(r.Findings, foreign)
+	} else if r.Plan.Join && o.NodeIP != "" {
+		r.Addresses = slices.Concat(strings.Split(o.NodeIP, ","), r.Addresses)
+	}
+	// A join that was cut short has passed already, and what it has left would be taken for leftovers.
+	if r.Plan.Join && !r.Plan.Resume && o.Preflight != nil {
+		found, err := o.Preflight(ctx)
+		if err != nil {
+			return r, err
+		}
+		if r.Findings = append(r.Findings, found...); finding.Count(found, finding.Error) > 0 {
+			r.Plan = Plan{}
+		}
+	}
+
+	keys, err := h.keysFor(ctx, r.Node, r.Plan)
+	if r.Plan.Client != "" && err == nil {
+		r.Client, err = certificateRequest(keys.Client, r.Node, nil)
+	}
+	if r.Plan.Serving != "" && err == nil {
+		r.Serving, err = certificateRequest(keys.Serving, r.Node, f.servingNames(node, o))
+	}
+	r.Proofs = r.prove(earlier)
+	return r, err
+}

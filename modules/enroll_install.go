@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"nodejoin/internal/enroll"
+	"nodejoin/internal/finding"
+	"nodejoin/internal/host"
+	"nodejoin/internal/report"
+	"nodejoin/pkg/ansible"
+)
+
+func init() { register(enrollInstall) }
+
+func enrollInstall(machine host.Machine) ansible.Module {
+	return ansible.Module{
+		Name:    "enroll_install",
+		Summary: "Check and install this host's new certificates, and start its kubelet on them",
+		Description: []string{
+			"The last of enroll's three steps. It checks that each certificate matches its key and the node's name, and chains to the " +
+				"cluster's CA. Then it installs them, and restarts the kubelet, or runs `kubeadm join` on a host that has never joined.",
+			"Every file is replaced atomically, and what was there is kept beside it. If a kubelet that worked does not come back, " +
+				"its files are put back. Keys that get no certificate are discarded.",
+		},
+		CheckMode: "Lists what it would change.",
+		Diff:      true,
+		Examples:  enrollExample,
+		Returns: []ansible.Return{
+			{Name: "changes", Type: "list", Doc: "What was done, in words."},
+			findingsReturn,
+		},
+		Declare: func(s *ansible.Spec) ansible.Run {
+			o := &enrollInstallOptions{machine: machine}
+			s.Raw(&o.grant, "grant", "This host's entry in the `grants` of `enroll_issue`. Without one, the module only discards keys that wait.")
+			s.Int(&o.seconds, "timeout", "Seconds to wait at most for `kubeadm join`, or for a kubelet that worked to come back.").
+				Default(300).Range(0, longestWaitSeconds)
+			s.Strings(&o.IgnorePreflight, "kubeadm_ignore_preflight_errors", "The checks of `kubeadm join` that may fail, such as `Swap`.")
+			s.String(&o.HaltedBy, "halted_by", "The name of a host whose kubelet did not come back. With it, a kubelet that works is left alone, and the task fails.")
+			return o.run
+		},
+	}
+}
+
+type enrollInstallOptions struct {
+	enroll.InstallOptions
+	machine host.Machine
+	grant   any
+	seconds int
+}
+
+func (o *enrollInstallOptions) run(ctx context.Context, task *ansible.Task) (result ansible.Result, err error) {
+	var grant enroll.Grant
+	if text := jsonText(o.grant); len(text) > 0 {
+		if grant, err = enroll.ParseGrant(text); err != nil {
+			return result, fmt.Errorf("option grant must be an entry in the grants of enroll_issue, but %w", err)
+		}
+	}
+	// A wait too short for any kubelet would roll every change back.
+	const shortest = 30
+	o.Timeout = time.Duration(max(o.seconds, shortest)) * time.Second
+	o.Progress = func(line string) { task.Logf("%s", line) }
+	installed, err := enrollingHost(o.machine, task).Install(ctx, grant, o.InstallOptions)
+
+	result = ansible.Result{
+		Changed: len(installed.Changes) > 0, Msg: "Nothing to install.",
+		Values: map[string]any{"changes": append([]string{}, installed.Changes...), "findings": finding.Rank(installed.Findings)},
+	}
+	if result.Changed {
+		result.Msg = finding.Printable(fmt.Sprintf("%s: %s.", grant.Node, grant.Plan))
+		result.Diff = &ansible.Diff{Before: "", After: strings.Join(installed.Changes, "\n") + "\n"}
+	}
+	switch {
+	case grant.Refusal != "":
+		result.Failed, result.Msg = true, finding.Printable(grant.Refusal)
+	case len(installed.Findings) > 0:
+		result.Failed, result.Msg = true, installed.Findings[0].Summary
+		installed.Findings[0].Hosts = []string{grant.Node}
+		result.Display = enrollDisplay(report.Findings(installed.Findings))
+	}
+	return result, err
+}
+
+func enrollDisplay(lines []report.Line) (shown []ansible.Line) {
+	tones := map[report.Tone]string{report.Good: "ok", report.Warning: "warning", report.Bad: "error"}
+	for _, line := range lines {
+		shown = append(shown, ansible.Line{Tone: tones[line.Tone], Text: line.Text})
+	}
+	return shown
+}

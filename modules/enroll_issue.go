@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"nodejoin/internal/enroll"
+	"nodejoin/internal/finding"
+	"nodejoin/internal/kube"
+	"nodejoin/internal/platform"
+	"nodejoin/internal/report"
+	"nodejoin/pkg/ansible"
+)
+
+func init() { register(anywhere(enrollIssue)) }
+
+var enrollIssue = ansible.Module{
+	Name:    "enroll_issue",
+	Summary: "Judge the hosts' certificate requests, and have the cluster sign those that pass",
+	Description: []string{
+		"The second of enroll's three steps. Run it once, where an administrator's kubeconfig is. It believes its options, not the " +
+			"requests, and judges each request before it files it, under the policy of `csr_approve`.",
+		"A name that has a Node goes only to a host that proves that it holds one of that node's earlier client keys, or with `rejoin` " +
+			"while the Node is down. The task fails if any host is refused, and still returns the other hosts' grants.",
+	},
+	CheckMode: "Judges the requests and files none. The grants then hold a plan, and no certificate.",
+	Diff:      true,
+	Examples:  enrollExample,
+	Returns: []ansible.Return{
+		{Name: "grants", Type: "dict", Doc: "What to pass to `enroll_install`, by host. A host that needs nothing has no entry. None holds a secret."},
+		{Name: "plans", Type: "dict", Doc: "What each host gets, in a few words."},
+		{Name: "working", Type: "list", Doc: "The hosts with a grant whose kubelets work now, and so should be restarted a few at a time."},
+		findingsReturn, reportReturn,
+	},
+	Declare: func(s *ansible.Spec) ansible.Run {
+		o := &enrollIssueOptions{}
+		ansible.List(s, &o.hosts, "hosts", "The hosts, and what you vouch for about each.", func(s *ansible.Spec, h *enrollHostOptions) {
+			s.String(&h.Host, "host", "Its name in the inventory.").Required()
+			s.Raw(&h.request, "request", "The `request` of its `enroll_request`. List a host without one to keep its name and address from the others.")
+			s.String(&h.Address, "address", "Where Ansible reaches it. An expired key gets the name of a Node that is still Ready only if this is one of the Node's addresses.")
+			s.String(&h.Node, "name_override", "The name that its node must have.")
+			s.String(&h.NodeIP, "node_ip", "The `--node-ip` to give it, if it has never joined.")
+			s.Bool(&h.Master, "master", "It is a member of the control plane, so enroll may recover it but not join it.").Default(false)
+			s.Bool(&h.ServingCertificates, "serving_certificates", "Turn `serverTLSBootstrap` on for it, and in kubeadm's configuration for all kubelets.").Default(false)
+			s.Bool(&h.Policy.Rejoin, "rejoin", "Give it the name of a Node that is down, even if it holds none of that node's keys.").Default(false)
+			s.Bool(&h.Policy.TrustNodeStatus, "trust_node_status", "Let the addresses in its Node's status vouch for its SANs.").Default(false)
+			s.Strings(&h.Policy.ExtraSANs, "extra_sans", "Names and IPs that its serving certificate may hold, whoever else has them.")
+			h.Policy.VerifyKubelet = true
+		})
+		s.String(&o.Platform, "platform", "The kind of cluster. `auto` asks the API server.").Choices(platform.Choices()...).Default(platform.Auto)
+		s.Int(&o.seconds, "timeout", "Seconds to wait at most for the cluster's signer.").Default(300).Range(0, longestWaitSeconds)
+		o.connection.declare(s)
+		return o.run
+	},
+}
+
+type enrollHostOptions struct {
+	enroll.Applicant
+	request any
+}
+
+type enrollIssueOptions struct {
+	enroll.Config
+	hosts      []enrollHostOptions
+	seconds    int
+	connection connectionOptions
+}
+
+func (o *enrollIssueOptions) run(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
+	listed := map[string]bool{}
+	for _, h := range o.hosts {
+		if err := enroll.CheckNodeIP(h.NodeIP); err != nil {
+			return ansible.Result{}, fmt.Errorf("%.300s: %w", h.Host, err)
+		}
+		if listed[h.Host] {
+			return ansible.Result{}, fmt.Errorf("the host %.300q is listed twice", h.Host)
+		}
+		listed[h.Host], h.Request = true, jsonText(h.request)
+		o.Applicants = append(o.Applicants, h.Applicant)
+	}
+	// A request that is filed must be waited for, or its certificate would be lost.
+	const shortest = 30
+	o.Timeout, o.DryRun = time.Duration(max(o.seconds, shortest))*time.Second, task.CheckMode
+	o.Progress = func(line string) { task.Logf("%s", line) }
+	outcome := enroll.Issue(ctx, func() (*kube.Client, error) { return o.connection.connect(task) }, o.Config)
+
+	grants, plans, working := map[string]string{}, map[string]string{}, []string{}
+	changed := outcome.TurnedServingOn || outcome.Filed > 0
+	for _, d := range outcome.Decisions {
+		plans[d.Host] = d.Summary()
+		if !d.Grant.Plan.Empty() || d.Grant.Refusal != "" {
+			text, err := json.Marshal(d.Grant)
+			if err != nil {
+				return ansible.Result{}, err
+			}
+			grants[d.Host] = string(text)
+		}
+		if d.Grant.Working {
+			working = append(working, d.Host)
+		}
+		changed = changed || d.Grant.Plan.Client != "" || d.Grant.Plan.Serving != ""
+	}
+	findings, lines := outcome.Report(task.CheckMode)
+	result := explain(findings, finding.Count(findings, finding.Error) > 0, lines[len(lines)-1].Text)
+	result.Changed, result.Display = changed, enrollDisplay(lines)
+	result.Values["grants"], result.Values["plans"], result.Values["working"], result.Values["report"] = grants, plans, working, report.Text(lines)
+	if outcome.TurnedServingOn {
+		result.Diff = &ansible.Diff{Before: "", After: "set serverTLSBootstrap: true in the ConfigMap kube-system/kubelet-config\n"}
+	}
+	return result, nil
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"nodejoin/internal/enroll"
+	"nodejoin/internal/finding"
+	"nodejoin/internal/host"
+	"nodejoin/internal/kube"
+	"nodejoin/pkg/ansible"
+)
+
+func init() { register(enrollRequest) }
+
+// enrollExample is the same for all three modules, since none is of use without the others.
+const enrollExample = `
+- name: Make keys and requests on each host that needs a certificate
+  nodejoin.openshift.enroll_request:
+  become: true
+  register: asked
+
+- name: Have them signed
+  nodejoin.openshift.enroll_issue:
+    hosts:
+      - host: "{{ inventory_hostname }}"
+        request: "{{ asked.request }}"
+  delegate_to: "{{ groups.masters[0] }}"
+  become: true
+  register: issued
+
+- name: Install the certificates
+  nodejoin.openshift.enroll_install:
+    grant: "{{ issued.grants[inventory_hostname] | default('') }}"
+  become: true
+`
+
+func enrollRequest(machine host.Machine) ansible.Module {
+	return ansible.Module{
+		Name:    "enroll_request",
+		Summary: "Make the keys and certificate requests that this host's kubelet needs",
+		Description: []string{
+			"The first of enroll's three steps. It finds out whether the kubelet has never joined, or has a client or serving certificate " +
+				"that is missing, expired, rejected or lacks an address. It makes a key and a request for each, and signs them with the " +
+				"node's earlier key if the host has one.",
+			"The keys stay in `/var/lib/nodejoin-enroll` until `enroll_install` has run. On a healthy host it writes nothing.",
+			"What stops a host does not fail this task. It travels in `request`, and `enroll_issue` reports it with the other hosts'.",
+		},
+		CheckMode: "Makes the keys in memory only, so that `enroll_issue` can judge their requests.",
+		Examples:  enrollExample,
+		Returns: []ansible.Return{
+			{Name: "request", Type: "str", Doc: "What to pass to `enroll_issue`. It holds no secret."},
+			{Name: "node_name", Type: "str", Doc: "The name that the kubelet registers."},
+			{Name: "plan", Type: "str", Doc: "What the host needs, in a few words."},
+		},
+		Declare: func(s *ansible.Spec) ansible.Run {
+			o := &enrollRequestOptions{machine: machine}
+			o.naming.declare(s)
+			s.String(&o.NodeIP, "node_ip", "The `--node-ip` for a host that has never joined: one address, or two with a comma between them.")
+			s.Bool(&o.ServingCertificates, "serving_certificates", "Ask for a serving certificate on a kubeadm node that signs its own.").Default(false)
+			return o.run
+		},
+	}
+}
+
+type enrollRequestOptions struct {
+	enroll.Options
+	machine host.Machine
+	naming  namingOptions
+}
+
+func enrollingHost(machine host.Machine, task *ansible.Task) enroll.Host {
+	return enroll.Host{
+		Machine: machine, DryRun: task.CheckMode,
+		Connect: func(options kube.Options) (*kube.Client, error) { return connect(task, options) },
+	}
+}
+
+func (o *enrollRequestOptions) run(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
+	o.naming.SkipFQDN = true
+	facts, err := o.naming.gather(ctx, o.machine)
+	if err != nil {
+		return ansible.Result{}, err
+	}
+	request, err := enrollingHost(o.machine, task).Request(ctx, facts, o.Options)
+	if err != nil {
+		return ansible.Result{}, err
+	}
+	text, err := json.Marshal(request)
+	summary := finding.Printable(fmt.Sprintf("To do for %s: %s.", request.Node, request.Plan))
+	return ansible.Result{
+		Changed: request.Client != "" || request.Serving != "", Msg: summary, Text: append(finding.Report(request.Findings), summary),
+		Values: map[string]any{"request": string(text), "node_name": finding.Printable(request.Node), "plan": request.Plan.String()},
+	}, err
+}
+
+// jsonText undoes what Ansible before 2.19 does to a string of JSON, which is to parse it. An unset value gives nil.
+func jsonText(value any) []byte {
+	if text, isText := value.(string); isText || value == nil {
+		return []byte(text)
+	}
+	text, _ := json.Marshal(value)
+	return text
+}

@@ -1,0 +1,81 @@
+---
+- name: Enroll nodes
+  hosts: "{{ nodejoin__nodes }}"
+  gather_facts: false
+  vars_files:
+    - vars/inventory.yml
+  tasks:
+    - name: Make the keys and requests that each host needs
+      nodejoin.openshift.enroll_request:
+        name_override: "{{ nodejoin__override }}"
+        node_ip: "{{ nodejoin_node_ip | default('') }}"
+        serving_certificates: "{{ nodejoin_serving_certificates | default('') }}"
+      register: nodejoin__request
+    - set_fact:
+        tmp:
+          host: "{{ inventory_hostname }}"
+          request: "{{ nodejoin__request.request }}"
+          address: "{{ ansible_host }}"
+          name_override: "{{ nodejoin__override }}"
+          node_ip: "{{ nodejoin_node_ip | default('') }}"
+          master: "{{ 'masters' in group_names }}"
+          rejoin: "{{ nodejoin_rejoin | default('') }}"
+          serving_certificates: "{{ nodejoin_serving_certificates | default('') }}"
+
+    - name: Judge the requests, and have the cluster sign those that pass # noqa: run-once[task]
+      run_once: true
+      delegate_to: "{{ nodejoin__api_host }}"
+      nodejoin.openshift.enroll_issue:
+        hosts: "{{ ansible_play_hosts | map('extract', hostvars, 'tmp') | list }}"
+        kubeconfig: "{{ nodejoin__kubeconfig }}"
+      register: nodejoin_enrollment
+      # A failure here would fail every host. One that is refused fails below.
+      failed_when: nodejoin_enrollment.grants is not defined
+
+    - name: Install them where no kubelet works yet
+      when: inventory_hostname in nodejoin_enrollment.grants and inventory_hostname not in nodejoin_enrollment.working
+      nodejoin.openshift.enroll_install: &install
+        grant: "{{ nodejoin_enrollment.grants[inventory_hostname] }}"
+        timeout: "{{ nodejoin_timeout | default('') }}"
+        kubeadm_ignore_preflight_errors: "{{ nodejoin_kubeadm_ignore_preflight_errors | default([]) }}"
+        halted_by: "{{ groups.nodejoin__not_back | default(['']) | first }}"
+
+    - name: Queue the kubelets that work # noqa: run-once[task]
+      run_once: true
+      ansible.builtin.add_host:
+        name: "{{ item }}"
+        groups: nodejoin__working
+      loop: "{{ nodejoin_enrollment.working }}"
+      changed_when: false
+
+- name: Restart the kubelets that work, one and then a few at a time
+  hosts: "{{ 'nodejoin__working' if groups.nodejoin__working is defined else '!all' }}"
+  serial: [1, "{{ nodejoin_restart_batch | default(3) }}"]
+  gather_facts: false
+  tasks:
+    # A batch in which every host failed would end the playbook, so these hosts fail in the next play.
+    - name: Install the certificates, and wait for the kubelet to come back
+      nodejoin.openshift.enroll_install: *install
+      register: nodejoin__restart
+      failed_when: false
+
+    - name: Stop the restarts after a failure
+      when: nodejoin__restart.findings | default(['unknown']) | length > 0
+      ansible.builtin.group_by:
+        key: nodejoin__not_back
+      changed_when: false
+
+- name: Fail the hosts that did not get their certificates
+  hosts: "{{ nodejoin__nodes if groups.nodejoin__not_back is defined else '!all' }}"
+  gather_facts: false
+  vars_files:
+    - vars/inventory.yml
+  tasks:
+    - name: Fail each with its cause
+      when: "'nodejoin__not_back' in group_names"
+      ansible.builtin.fail:
+        msg: "{{ nodejoin__restart.msg }}"
+
+- name: Verify the nodes through the API server
+  when: not ansible_check_mode
+  ansible.builtin.import_playbook: join.yml

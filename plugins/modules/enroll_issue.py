@@ -1,0 +1,209 @@
+#!/usr/bin/python
+# Copyright: the nodejoin maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# Generated from the Go source by `make docs`. Do not edit.
+
+from __future__ import absolute_import, division, print_function
+
+__metaclass__ = type
+
+DOCUMENTATION = r'''
+module: enroll_issue
+short_description: Judge the hosts' certificate requests, and have the cluster sign
+  those that pass
+description:
+- The second of enroll's three steps. Run it once, where an administrator's kubeconfig
+  is. It believes its options, not the requests, and judges each request before it
+  files it, under the policy of C(csr_approve).
+- A name that has a Node goes only to a host that proves that it holds one of that
+  node's earlier client keys, or with C(rejoin) while the Node is down. The task fails
+  if any host is refused, and still returns the other hosts' grants.
+author:
+- The nodejoin maintainers
+attributes:
+  check_mode:
+    description: Can run in check mode, and then changes nothing.
+    support: full
+    details: Judges the requests and files none. The grants then hold a plan, and
+      no certificate.
+  diff_mode:
+    description: Shows what changed, or would change, in diff mode.
+    support: full
+options:
+  hosts:
+    description:
+    - The hosts, and what you vouch for about each.
+    type: list
+    elements: raw
+    suboptions:
+      host:
+        description:
+        - Its name in the inventory.
+        type: str
+        required: true
+      request:
+        description:
+        - The C(request) of its C(enroll_request). List a host without one to keep
+          its name and address from the others.
+        type: raw
+      address:
+        description:
+        - Where Ansible reaches it. An expired key gets the name of a Node that is
+          still Ready only if this is one of the Node's addresses.
+        type: str
+      name_override:
+        description:
+        - The name that its node must have.
+        type: str
+      node_ip:
+        description:
+        - The C(--node-ip) to give it, if it has never joined.
+        type: str
+      master:
+        description:
+        - It is a member of the control plane, so enroll may recover it but not join
+          it.
+        type: bool
+        default: false
+      serving_certificates:
+        description:
+        - Turn C(serverTLSBootstrap) on for it, and in kubeadm's configuration for
+          all kubelets.
+        type: bool
+        default: false
+      rejoin:
+        description:
+        - Give it the name of a Node that is down, even if it holds none of that node's
+          keys.
+        type: bool
+        default: false
+      trust_node_status:
+        description:
+        - Let the addresses in its Node's status vouch for its SANs.
+        type: bool
+        default: false
+      extra_sans:
+        description:
+        - Names and IPs that its serving certificate may hold, whoever else has them.
+        type: list
+        elements: str
+  platform:
+    description:
+    - The kind of cluster. C(auto) asks the API server.
+    type: str
+    default: auto
+    choices:
+    - auto
+    - openshift3
+    - openshift4
+    - kubernetes
+  timeout:
+    description:
+    - Seconds to wait at most for the cluster's signer.
+    type: int
+    default: 300
+  kubeconfig:
+    description:
+    - Path of a kubeconfig on the host that runs the task. The default is C(KUBECONFIG),
+      then the admin kubeconfig of OpenShift 3 or kubeadm, then C(~/.kube/config).
+    - Falls back on the environment variable C(K8S_AUTH_KUBECONFIG).
+    type: path
+  context:
+    description:
+    - The kubeconfig's context to use, in place of its current one.
+    - Falls back on the environment variable C(K8S_AUTH_CONTEXT).
+    type: str
+  host:
+    description:
+    - URL of the API server.
+    - Falls back on the environment variable C(K8S_AUTH_HOST).
+    type: str
+  api_key:
+    description:
+    - A bearer token.
+    - Falls back on the environment variable C(K8S_AUTH_API_KEY).
+    type: str
+  ca_cert:
+    description:
+    - Path of the CA bundle that the API server's certificate must chain to.
+    - Falls back on the environment variable C(K8S_AUTH_SSL_CA_CERT) or C(K8S_AUTH_CA_CERT).
+    type: path
+    aliases:
+    - ssl_ca_cert
+  client_cert:
+    description:
+    - Path of a client certificate.
+    - Falls back on the environment variable C(K8S_AUTH_CERT_FILE) or C(K8S_AUTH_CLIENT_CERT).
+    type: path
+    aliases:
+    - cert_file
+  client_key:
+    description:
+    - Path of that certificate's key.
+    - Falls back on the environment variable C(K8S_AUTH_KEY_FILE) or C(K8S_AUTH_CLIENT_KEY).
+    type: path
+    aliases:
+    - key_file
+  validate_certs:
+    description:
+    - Whether to verify the API server's certificate. It is verified unless this option
+      or the kubeconfig says otherwise.
+    - Falls back on the environment variable C(K8S_AUTH_VERIFY_SSL) or C(K8S_AUTH_VALIDATE_CERTS).
+    type: bool
+    aliases:
+    - verify_ssl
+  proxy:
+    description:
+    - URL of a proxy to reach the API through. The default is the kubeconfig's, then
+      C(HTTPS_PROXY) with C(NO_PROXY).
+    - Falls back on the environment variable C(K8S_AUTH_PROXY).
+    type: str
+'''
+
+EXAMPLES = r'''
+- name: Make keys and requests on each host that needs a certificate
+  nodejoin.openshift.enroll_request:
+  become: true
+  register: asked
+
+- name: Have them signed
+  nodejoin.openshift.enroll_issue:
+    hosts:
+      - host: "{{ inventory_hostname }}"
+        request: "{{ asked.request }}"
+  delegate_to: "{{ groups.masters[0] }}"
+  become: true
+  register: issued
+
+- name: Install the certificates
+  nodejoin.openshift.enroll_install:
+    grant: "{{ issued.grants[inventory_hostname] | default('') }}"
+  become: true
+'''
+
+RETURN = r'''
+grants:
+  description: What to pass to C(enroll_install), by host. A host that needs nothing
+    has no entry. None holds a secret.
+  returned: always
+  type: dict
+plans:
+  description: What each host gets, in a few words.
+  returned: always
+  type: dict
+working:
+  description: The hosts with a grant whose kubelets work now, and so should be restarted
+    a few at a time.
+  returned: always
+  type: list
+findings:
+  description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
+    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
+    and, where it has one, a C(subject).
+  returned: always
+  type: list
+report:
+  description: The result as lines of text.
+  returned: always
+  type: list
+'''

@@ -1,0 +1,23 @@
+package lab
+
+import "time"
+
+// LapsedBin holds the stand-in for systemctl among the files of [Cluster.LapsedKubelet]. It must come first in PATH.
+const LapsedBin = "/var/lib/lab/bin"
+
+// LapsedKubelet returns, by path, the files of a host whose kubelet has stopped because its client certificate has
+// expired, and which has lost its serving certificate. The stand-in for systemctl starts nothing. Every file needs mode 0700.
+func (c *Cluster) LapsedKubelet(t T, node string) map[string]string {
+	t.Helper()
+	const kubeconfig = "/etc/kubernetes/kubelet.conf"
+	expired := c.CA.Issue(t, Certificate{
+		CommonName: nodePrefix + node, Organizations: []string{nodesGroup},
+		NotBefore: time.Now().AddDate(-1, 0, 0), NotAfter: time.Now().Add(-time.Hour),
+	})
+	return map[string]string{
+		kubeconfig: KubeconfigFor(c.URL, c.CA.Cert, expired),
+		"/etc/systemd/system/kubelet.service": "[Service]\nExecStart=/usr/bin/kubelet --rotate-server-certificates=true --kubeconfig=" +
+			kubeconfig + " --hostname-override=" + node + "\n",
+		LapsedBin + "/systemctl": "#!/bin/sh\n[ \"$1\" = restart ]\n",
+	}
+}
