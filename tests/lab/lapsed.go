@@ -21,3 +21,14 @@ func (c *Cluster) LapsedKubelet(t T, node string) map[string]string {
 		LapsedBin + "/systemctl": "#!/bin/sh\n[ \"$1\" = restart ]\n",
 	}
 }
+
+// NewLapsedHost returns a host that has the files of [Cluster.LapsedKubelet], and is named for its node.
+func (c *Cluster) NewLapsedHost(t T, node string) *Host {
+	t.Helper()
+	h := NewHost(t, HostOptions{Hostname: node})
+	h.Setenv("PATH", LapsedBin+":"+systemPath)
+	for path, content := range c.LapsedKubelet(t, node) {
+		must(t, h.Do(func() error { return writeExecutable(path, content) }), "writing "+path)
+	}
+	return h
+}
