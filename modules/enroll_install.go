@@ -78,15 +78,7 @@ func (o *enrollInstallOptions) run(ctx context.Context, task *ansible.Task) (res
 	case len(installed.Findings) > 0:
 		result.Failed, result.Msg = true, installed.Findings[0].Summary
 		installed.Findings[0].Hosts = []string{grant.Node}
-		result.Display = enrollDisplay(report.Findings(installed.Findings))
+		result.Display = display(report.Findings(installed.Findings))
 	}
 	return result, err
-}
-
-func enrollDisplay(lines []report.Line) (shown []ansible.Line) {
-	tones := map[report.Tone]string{report.Good: "ok", report.Warning: "warning", report.Bad: "error"}
-	for _, line := range lines {
-		shown = append(shown, ansible.Line{Tone: tones[line.Tone], Text: line.Text})
-	}
-	return shown
 }

@@ -1,15 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
+	"nodejoin/internal/cloud"
 	"nodejoin/internal/enroll"
 	"nodejoin/internal/finding"
+	"nodejoin/internal/inventory"
 	"nodejoin/internal/kube"
 	"nodejoin/internal/platform"
+	"nodejoin/internal/preflight"
 	"nodejoin/internal/report"
 	"nodejoin/pkg/ansible"
 )
@@ -49,6 +54,9 @@ var enrollIssue = ansible.Module{
 			s.Strings(&h.Policy.ExtraSANs, "extra_sans", "Names and IPs that its serving certificate may hold, whoever else has them.")
 			h.Policy.VerifyKubelet = true
 		})
+		s.Raw(&o.results, "results", "What the enroll playbook passes in place of the other options: a list with each host's `name`, "+
+			"and as `result` what `enroll_request` returned there, with the host's variables.")
+		s.String(&o.controllerKubeconfig, "controller_kubeconfig", "With `results`: the expanded `openshift_kubeconfig_path`, used unless `nodejoin_kubeconfig` is set.")
 		s.String(&o.Platform, "platform", "The kind of cluster. `auto` asks the API server.").Choices(platform.Choices()...).Default(platform.Auto)
 		s.Int(&o.seconds, "timeout", "Seconds to wait at most for the cluster's signer.").Default(300).Range(0, longestWaitSeconds)
 		o.connection.declare(s)
@@ -63,12 +71,19 @@ type enrollHostOptions struct {
 
 type enrollIssueOptions struct {
 	enroll.Config
-	hosts      []enrollHostOptions
-	seconds    int
-	connection connectionOptions
+	hosts                []enrollHostOptions
+	results              any
+	controllerKubeconfig string
+	seconds              int
+	connection           connectionOptions
 }
 
 func (o *enrollIssueOptions) run(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
+	if o.results != nil {
+		if err := o.readResults(); err != nil {
+			return ansible.Result{}, err
+		}
+	}
 	listed := map[string]bool{}
 	for _, h := range o.hosts {
 		if err := enroll.CheckNodeIP(h.NodeIP); err != nil {
@@ -104,10 +119,64 @@ func (o *enrollIssueOptions) run(ctx context.Context, task *ansible.Task) (ansib
 	}
 	findings, lines := outcome.Report(task.CheckMode)
 	result := explain(findings, finding.Count(findings, finding.Error) > 0, lines[len(lines)-1].Text)
-	result.Changed, result.Display = changed, enrollDisplay(lines)
+	result.Changed, result.Display = changed, display(lines)
 	result.Values["grants"], result.Values["plans"], result.Values["working"], result.Values["report"] = grants, plans, working, report.Text(lines)
 	if outcome.TurnedServingOn {
 		result.Diff = &ansible.Diff{Before: "", After: "set serverTLSBootstrap: true in the ConfigMap kube-system/kubelet-config\n"}
 	}
 	return result, nil
+}
+
+// readResults takes what it believes about a host from its variables, which the action plugin read on the controller.
+func (o *enrollIssueOptions) readResults() error {
+	type result struct {
+		Name   string
+		Result struct{ Request, Inventory json.RawMessage }
+	}
+	value, err := structured(o.results)
+	items, _ := value.([]any)
+	var results []result
+	if err == nil {
+		results, err = decodeItems[result](items, "enroll_request")
+	}
+	if err != nil {
+		return fmt.Errorf("option results: %w", err)
+	}
+	var all []inventory.Variables
+	for _, item := range results {
+		h := enrollHostOptions{Applicant: enroll.Applicant{Host: item.Name}}
+		var variables inventory.Variables
+		if item.Result.Inventory != nil && decodeCarried(item.Result.Inventory, &variables) == nil {
+			all = append(all, variables)
+			_ = json.Unmarshal(item.Result.Request, &h.request)
+			// A host whose own task has failed on a bad variable must not fail the others.
+			if err := h.readVariables(variables); err != nil && h.request != nil {
+				return fmt.Errorf("%.300s: %w", item.Name, err)
+			} else if err != nil {
+				h.NodeIP = ""
+			}
+		}
+		o.hosts = append(o.hosts, h)
+	}
+	cluster, err := inventory.ReadCluster(all)
+	o.connection.Kubeconfig = cmp.Or(cluster.Connection.Kubeconfig, o.controllerKubeconfig, o.connection.Kubeconfig)
+	o.connection.Context = cmp.Or(cluster.Connection.Context, o.connection.Context)
+	o.Platform, o.seconds = cluster.Platform, int(cluster.Timeout.Seconds())
+	return err
+}
+
+func (h *enrollHostOptions) readVariables(variables inventory.Variables) error {
+	// What is no request is refused later, with its reason.
+	request, _ := enroll.ParseRequest(jsonText(h.request))
+	described, hostErr := variables.Host()
+	e, enrollErr := variables.Enroll()
+	var policyErr error
+	h.Policy, policyErr = variables.Policy(request.Provider)
+	h.Address, h.NodeIP, h.ServingCertificates, h.Ignore = e.Address, e.NodeIP, e.ServingCertificates, described.Ignore
+	h.Master, h.HasProvider = described.Roles.Has(preflight.Master), described.Naming.Provider != "none"
+	// These providers name the node themselves, whatever its override.
+	if !slices.Contains([]string{cloud.AWS, cloud.OpenStack, cloud.VSphere}, described.Naming.Provider) {
+		h.Node = described.Naming.Override
+	}
+	return cmp.Or(hostErr, enrollErr, policyErr, enroll.CheckNodeIP(h.NodeIP))
 }

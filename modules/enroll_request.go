@@ -1,14 +1,20 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
 
 	"nodejoin/internal/enroll"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/host"
+	"nodejoin/internal/inventory"
 	"nodejoin/internal/kube"
+	"nodejoin/internal/nodename"
+	"nodejoin/internal/platform"
+	"nodejoin/internal/preflight"
 	"nodejoin/pkg/ansible"
 )
 
@@ -43,7 +49,7 @@ func enrollRequest(machine host.Machine) ansible.Module {
 		Description: []string{
 			"The first of enroll's three steps. It finds out whether the kubelet has never joined, or has a client or serving certificate " +
 				"that is missing, expired, rejected or lacks an address. It makes a key and a request for each, and signs them with the " +
-				"node's earlier key if the host has one.",
+				"node's earlier key if the host has one. A host that has never joined is first checked as by `host_check`.",
 			"The keys stay in `/var/lib/nodejoin-enroll` until `enroll_install` has run. On a healthy host it writes nothing.",
 			"What stops a host does not fail this task. It travels in `request`, and `enroll_issue` reports it with the other hosts'.",
 		},
@@ -59,6 +65,8 @@ func enrollRequest(machine host.Machine) ansible.Module {
 			o.naming.declare(s)
 			s.String(&o.NodeIP, "node_ip", "The `--node-ip` for a host that has never joined: one address, or two with a comma between them.")
 			s.Bool(&o.ServingCertificates, "serving_certificates", "Ask for a serving certificate on a kubeadm node that signs its own.").Default(false)
+			s.Strings(&o.ignore, "ignore", "Ids of preflight's findings that must not stop a host that has never joined.")
+			s.Dict(&o.variables, "inventory", "The host's variables, which the enroll playbook passes in place of the other options.")
 			return o.run
 		},
 	}
@@ -66,8 +74,10 @@ func enrollRequest(machine host.Machine) ansible.Module {
 
 type enrollRequestOptions struct {
 	enroll.Options
-	machine host.Machine
-	naming  namingOptions
+	machine   host.Machine
+	naming    namingOptions
+	ignore    []string
+	variables map[string]any
 }
 
 func enrollingHost(machine host.Machine, task *ansible.Task) enroll.Host {
@@ -78,7 +88,10 @@ func enrollingHost(machine host.Machine, task *ansible.Task) enroll.Host {
 }
 
 func (o *enrollRequestOptions) run(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
-	o.naming.SkipFQDN = true
+	if err := o.readVariables(); err != nil {
+		return ansible.Result{}, err
+	}
+	o.naming.SkipFQDN, o.Preflight = true, o.preflight
 	facts, err := o.naming.gather(ctx, o.machine)
 	if err != nil {
 		return ansible.Result{}, err
@@ -93,6 +106,38 @@ func (o *enrollRequestOptions) run(ctx context.Context, task *ansible.Task) (ans
 		Changed: request.Client != "" || request.Serving != "", Msg: summary, Text: append(finding.Report(request.Findings), summary),
 		Values: map[string]any{"request": string(text), "node_name": finding.Printable(request.Node), "plan": request.Plan.String()},
 	}, err
+}
+
+func (o *enrollRequestOptions) readVariables() error {
+	if o.variables == nil {
+		return nil
+	}
+	h, hostErr := inventory.Variables(o.variables).Host()
+	e, err := inventory.Variables(o.variables).Enroll()
+	o.naming, o.ignore, o.NodeIP, o.ServingCertificates = namingOptions(h.Naming), h.Ignore, e.NodeIP, e.ServingCertificates
+	return cmp.Or(hostErr, err)
+}
+
+// preflight runs the checks that need no other host, for a worker that kubeadm is about to join.
+func (o *enrollRequestOptions) preflight(ctx context.Context) ([]finding.Finding, error) {
+	variables := inventory.Variables(o.variables)
+	options, optionsErr := variables.Preflight()
+	cluster, clusterErr := inventory.ReadCluster([]inventory.Variables{variables})
+	nodeIP, ipErr := preflight.FirstIP(o.NodeIP)
+	if err := cmp.Or(optionsErr, clusterErr, ipErr); err != nil {
+		return nil, err
+	}
+	options.Naming, options.NodeIP = nodename.Options(o.naming), nodeIP
+	// No installer is going to set the host up first.
+	options.Roles, options.Platform, options.Installer = preflight.Roles{preflight.Node}, platform.Kubernetes, platform.OtherInstaller
+	if !options.Proxy.Set {
+		options.Proxy = preflight.ProxyFrom("the task's environment", os.Getenv)
+	}
+	facts, err := preflight.Gather(ctx, o.machine, options)
+	if err != nil {
+		return nil, err
+	}
+	return finding.Rank(preflight.Judge(facts, cluster.Known), o.ignore...), nil
 }
 
 // jsonText undoes what Ansible before 2.19 does to a string of JSON, which is to parse it. An unset value gives nil.

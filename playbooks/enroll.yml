@@ -5,29 +5,31 @@
   vars_files:
     - vars/inventory.yml
   tasks:
+    - name: Load the action plugin
+      ansible.builtin.import_tasks: tasks/load_plugin.yml
+
     - name: Make the keys and requests that each host needs
       nodejoin.openshift.enroll_request:
-        name_override: "{{ nodejoin__override }}"
-        node_ip: "{{ nodejoin_node_ip | default('') }}"
-        serving_certificates: "{{ nodejoin_serving_certificates | default('') }}"
+        _variables: "{{ nodejoin__variables + ['ansible_host', 'nodejoin_serving_certificates'] }}"
+        _flags: "{{ nodejoin__flags }}"
       register: nodejoin__request
-    - set_fact:
-        tmp:
-          host: "{{ inventory_hostname }}"
-          request: "{{ nodejoin__request.request }}"
-          address: "{{ ansible_host }}"
-          name_override: "{{ nodejoin__override }}"
-          node_ip: "{{ nodejoin_node_ip | default('') }}"
-          master: "{{ 'masters' in group_names }}"
-          rejoin: "{{ nodejoin_rejoin | default('') }}"
-          serving_certificates: "{{ nodejoin_serving_certificates | default('') }}"
+
+    - name: Prepare the controller, if it is to talk to the API
+      ansible.builtin.import_tasks: tasks/controller.yml
 
     - name: Judge the requests, and have the cluster sign those that pass # noqa: run-once[task]
       run_once: true
       delegate_to: "{{ nodejoin__api_host }}"
       nodejoin.openshift.enroll_issue:
-        hosts: "{{ ansible_play_hosts | map('extract', hostvars, 'tmp') | list }}"
-        kubeconfig: "{{ nodejoin__kubeconfig }}"
+        # Hosts outside the play are listed too, so that no other gets their names.
+        results: >-
+          {%- set all = [] -%}
+          {%- for name in (ansible_play_hosts_all + nodejoin__masters + nodejoin__workers) | unique -%}
+          {%-   set result = hostvars[name].nodejoin__request | default({}) if name in ansible_play_hosts_all else {} -%}
+          {%-   set _ = all.append({'name': name, 'result': result}) -%}
+          {%- endfor -%}
+          {{ all | to_json }}
+        controller_kubeconfig: "{{ nodejoin__controller_kubeconfig }}"
       register: nodejoin_enrollment
       # A failure here would fail every host. One that is refused fails below.
       failed_when: nodejoin_enrollment.grants is not defined

@@ -27,6 +27,8 @@ type Applicant struct {
 	HasProvider         bool
 	ServingCertificates bool
 	Policy              csr.Policy
+	// Ignore lists the ids of warnings to leave out. No refusal can be ignored.
+	Ignore []string
 
 	// Request is the JSON that came back from the host. It is empty for one that was not asked, or did not answer,
 	// which is listed so that no other host gets its name or address.

@@ -59,7 +59,9 @@ func Issue(ctx context.Context, connect func() (*kube.Client, error), config Con
 	}
 	for _, a := range run.admissions {
 		grant := Grant{Version: formatVersion, Node: a.request.Node}
-		findings := finding.Rank(a.findings)
+		ignored := func(f finding.Finding) bool { return f.Severity != finding.Error && slices.Contains(a.Ignore, f.ID) }
+		run.outcome.Findings = slices.DeleteFunc(run.outcome.Findings, ignored)
+		findings := finding.Rank(slices.DeleteFunc(a.findings, ignored))
 		switch {
 		case a.refused():
 			grant.Refusal = findings[0].Summary

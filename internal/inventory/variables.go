@@ -52,7 +52,7 @@ type reader struct {
 // first returns the first of the variables that is defined. One that is defined as empty still hides those after it.
 func (r *reader) first(names ...string) (name string, value any) {
 	for _, name := range names {
-		if !slices.Contains(Names, name) && !slices.Contains(Flags, name) {
+		if !slices.Contains(Names, name) && !slices.Contains(Flags, name) && !slices.Contains(enrollNames, name) {
 			panic("playbooks do not pass on the variable " + name)
 		}
 		if value, defined := r.Variables[name]; defined {

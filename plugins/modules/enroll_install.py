@@ -79,9 +79,10 @@ changes:
   returned: always
   type: list
 findings:
-  description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
+  description: 'What is wrong, root causes first. Each has a stable C(id), a C(severity)
     (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
-    and, where it has one, a C(subject).
+    and, where it has one, a C(subject). The same as data are C(args), and C(remedy):
+    steps, each with its C(host), C(argv) and C(reason).'
   returned: always
   type: list
 '''

@@ -87,6 +87,17 @@ options:
         - Names and IPs that its serving certificate may hold, whoever else has them.
         type: list
         elements: str
+  results:
+    description:
+    - 'What the enroll playbook passes in place of the other options: a list with
+      each host''s C(name), and as C(result) what C(enroll_request) returned there,
+      with the host''s variables.'
+    type: raw
+  controller_kubeconfig:
+    description:
+    - 'With C(results): the expanded C(openshift_kubeconfig_path), used unless C(nodejoin_kubeconfig)
+      is set.'
+    type: str
   platform:
     description:
     - The kind of cluster. C(auto) asks the API server.
@@ -197,9 +208,10 @@ working:
   returned: always
   type: list
 findings:
-  description: What is wrong, root causes first. Each has a stable C(id), a C(severity)
+  description: 'What is wrong, root causes first. Each has a stable C(id), a C(severity)
     (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
-    and, where it has one, a C(subject).
+    and, where it has one, a C(subject). The same as data are C(args), and C(remedy):
+    steps, each with its C(host), C(argv) and C(reason).'
   returned: always
   type: list
 report:

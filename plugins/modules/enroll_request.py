@@ -15,7 +15,8 @@ description:
 - The first of enroll's three steps. It finds out whether the kubelet has never joined,
   or has a client or serving certificate that is missing, expired, rejected or lacks
   an address. It makes a key and a request for each, and signs them with the node's
-  earlier key if the host has one.
+  earlier key if the host has one. A host that has never joined is first checked as
+  by C(host_check).
 - The keys stay in C(/var/lib/nodejoin-enroll) until C(enroll_install) has run. On
   a healthy host it writes nothing.
 - What stops a host does not fail this task. It travels in C(request), and C(enroll_issue)
@@ -67,6 +68,16 @@ options:
     - Ask for a serving certificate on a kubeadm node that signs its own.
     type: bool
     default: false
+  ignore:
+    description:
+    - Ids of preflight's findings that must not stop a host that has never joined.
+    type: list
+    elements: str
+  inventory:
+    description:
+    - The host's variables, which the enroll playbook passes in place of the other
+      options.
+    type: dict
 '''
 
 EXAMPLES = r'''
