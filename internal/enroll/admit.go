@@ -98,9 +98,10 @@ func (r Request) consistent() error {
 //
 //  1. The host belongs to this cluster, or to none.
 //  2. It is not a new master.
-//  3. It has the name that the inventory gives it, and claims no name or address of another host of the inventory.
-//  4. If its name's Node is live, it is that machine.
-//  5. No other host in this run has as good a claim to its name.
+//  3. It has the name that the inventory gives it, and leaves no Node of an earlier name behind.
+//  4. It claims no name or address of another host of the inventory.
+//  5. If its name's Node is live, it is that machine.
+//  6. No other host in this run has as good a claim to its name.
 func admit(admissions []*admission, applicants []Applicant, c cluster) {
 	authorities, reserved := keyIDs(c.trust.authorities()), reservations(applicants)
 	byName := map[string][]*admission{}
@@ -111,6 +112,7 @@ func admit(admissions []*admission, applicants []Applicant, c cluster) {
 		r := a.request
 		a.earlier, a.unproven = r.earlierCertificate(c.trust.ClientCA)
 		node, registered := c.nodes[r.Node]
+		_, wasRegistered := c.nodes[r.Was]
 		a.owns = a.unproven == nil && (!registered || a.isBehind(node, c))
 		a.narrowPlan(c)
 		switch taken, owner := a.takenFrom(reserved, registered); {
@@ -124,6 +126,10 @@ func admit(admissions []*admission, applicants []Applicant, c cluster) {
 		case a.Node != "" && !strings.EqualFold(a.Node, r.Node):
 			a.refuse(otherName.Found(r.Node, "The inventory names this node {node:q}, but the host asks for {actual:q}.", a.Node, r.Node).
 				FixedBy(finding.Do("Make the inventory's name override and the kubelet's name agree"), runAgain()))
+		case wasRegistered && !a.plan.Empty():
+			a.refuse(otherName.Found(r.Node, "The kubelet's certificate is for {was:q}, which has a Node, but the kubelet would start as {node:q}.", r.Was, r.Node).
+				FixedBy(finding.Do("If this is the machine that was {was}, give its kubelet that name again, by the hostname or by --hostname-override", r.Was), runAgain()).
+				Or(finding.Do("To join it as a new node, remove its pods and its membership").Run("kubeadm", "reset", "--force"), runAgain()))
 		case taken != "" && !a.plan.Empty():
 			a.refuse(nameTaken.Found(r.Node, "The host asks for {name:q}, which the inventory gives to {owner}.", taken, owner).
 				FixedBy(finding.Do("Give each machine its own hostname and address"), runAgain()))

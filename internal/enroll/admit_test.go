@@ -104,14 +104,16 @@ func TestWhoCountsAsANodesMachine(t *testing.T) {
 		"a proof replayed with another key": {"Unknown", valid, func(c *claim) {
 			c.tamper = func(r *Request) { _, r.Client = newRequest(t, testNode) }
 		}, "stranger"},
-		"a host of another cluster": {"Unknown", valid, func(c *claim) { c.request.Authorities = keyIDs([]byte(other.text())) }, otherCluster.ID},
-		"a host of this cluster":    {"Unknown", valid, func(c *claim) { c.request.Authorities = keyIDs([]byte(other.text() + ca.text())) }, "owner"},
-		"a new master":              {"", "", func(c *claim) { c.Master, c.request.Plan.Join = true, true }, controlPlane.ID},
-		"a master's kubelet":        {"Unknown", expired, func(c *claim) { c.Master = true }, "owner"},
-		"not the inventory's name":  {"", "", func(c *claim) { c.Node = "w2" }, otherName.ID},
-		"the inventory's name":      {"", "", func(c *claim) { c.Node = "W1" }, "stranger"},
-		"a request with no plan":    {"", "", func(c *claim) { c.request.Plan = Plan{} }, badRequest.ID},
-		"a name that is a path":     {"", "", func(c *claim) { c.request.Node = "../secrets" }, badRequest.ID},
+		"a host of another cluster":       {"Unknown", valid, func(c *claim) { c.request.Authorities = keyIDs([]byte(other.text())) }, otherCluster.ID},
+		"a host of this cluster":          {"Unknown", valid, func(c *claim) { c.request.Authorities = keyIDs([]byte(other.text() + ca.text())) }, "owner"},
+		"a new master":                    {"", "", func(c *claim) { c.Master, c.request.Plan.Join = true, true }, controlPlane.ID},
+		"a master's kubelet":              {"Unknown", expired, func(c *claim) { c.Master = true }, "owner"},
+		"not the inventory's name":        {"", "", func(c *claim) { c.Node = "w2" }, otherName.ID},
+		"the inventory's name":            {"", "", func(c *claim) { c.Node = "W1" }, "stranger"},
+		"renamed, with the old Node left": {"Unknown", "", func(c *claim) { c.request.Node, c.request.Was = "new", testNode }, otherName.ID},
+		"renamed, with the old Node gone": {"", "", func(c *claim) { c.request.Node, c.request.Was = "new", testNode }, "stranger"},
+		"a request with no plan":          {"", "", func(c *claim) { c.request.Plan = Plan{} }, badRequest.ID},
+		"a name that is a path":           {"", "", func(c *claim) { c.request.Node = "../secrets" }, badRequest.ID},
 	} {
 		t.Run(name, func(t *testing.T) {
 			claim := newClaim(t, "w1", testIP)

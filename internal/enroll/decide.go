@@ -25,7 +25,7 @@ func decide(f facts, o Options) (Plan, []finding.Finding) {
 		// Only the cluster knows whether its kubelets use a signed serving certificate, so the host asks for both.
 		plan.Join, plan.Client, plan.Serving = true, Missing, Missing
 	} else {
-		plan.Client = f.clientReason()
+		plan.Client = f.clientReason(node.Name)
 		plan.Serving, findings = f.servingReason(node, o)
 	}
 	if renamed, found := f.renamed(node.Name); found && !plan.Empty() {
@@ -69,7 +69,7 @@ func (f facts) cannotRestart(node string) finding.Finding {
 		FixedBy(finding.Do("Run it from a unit named kubelet.service"), runAgain())
 }
 
-// renamed reports a kubelet that a restart would turn into another node than the one expected, or the one that it was.
+// renamed reports a kubelet that a restart would turn into another node than the one expected.
 func (f facts) renamed(node string) (finding.Finding, bool) {
 	own := f.Facts
 	own.Override, _ = f.Kubelet.Flag("hostname-override")
@@ -78,17 +78,20 @@ func (f facts) renamed(node string) (finding.Finding, bool) {
 		return otherName.Found(node, "The inventory names this node {node:q}, but its kubelet would start as {actual:q}.", node, actual).
 			FixedBy(finding.Do("Make the inventory's name override and the kubelet's --hostname-override agree"), runAgain()), true
 	}
-	for _, c := range f.clients {
-		if was := pki.NodeName(c.certificate.CommonName); was != "" && was != node {
-			return otherName.Found(node, "The kubelet's certificate is for {was:q}, but it would start as {node:q}.", was, node).
-				FixedBy(finding.Do("If this is the machine that was {was}, give its kubelet that name again, by the hostname or by --hostname-override", was), runAgain()).
-				Or(finding.Do("To join it as a new node, remove its pods and its membership").Run("kubeadm", "reset", "--force"), runAgain()), true
-		}
-	}
 	return finding.Finding{}, false
 }
 
-func (f facts) clientReason() Reason {
+// was returns the name in the kubelet's certificate, if that is another node's.
+func (f facts) was(node string) string {
+	for _, c := range f.clients {
+		if was := pki.NodeName(c.certificate.CommonName); was != "" && was != node {
+			return was
+		}
+	}
+	return ""
+}
+
+func (f facts) clientReason(node string) Reason {
 	if !f.hasKubeconfig {
 		return Missing
 	}
@@ -102,6 +105,10 @@ func (f facts) clientReason() Reason {
 		case c.rejected:
 			return Rejected
 		}
+	}
+	// A kubelet that runs may still have the name that it started with.
+	if was := f.was(node); was != "" && (!f.Kubelet.Running() || !nodename.Valid(was)) {
+		return Misnamed
 	}
 	return ""
 }
@@ -117,7 +124,7 @@ func (f facts) servingReason(node nodename.Node, o Options) (Reason, []finding.F
 		return Missing, nil
 	case f.serving.Expired(f.Clock):
 		return Expired, nil
-	case slices.ContainsFunc(f.certainNames(node), func(name string) bool { return !containsFold(f.serving.Names(), name) }):
+	case f.clientReason(node.Name) != "" && f.was(node.Name) != "", slices.ContainsFunc(f.certainNames(node), func(name string) bool { return !containsFold(f.serving.Names(), name) }):
 		return LacksAddress, nil
 	}
 	return "", nil

@@ -8,6 +8,7 @@ import (
 	"nodejoin/internal/csr"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/kube"
+	"nodejoin/internal/nodename"
 )
 
 // Config is one run of [Issue].
@@ -119,6 +120,9 @@ func namesToLookUp(admissions []*admission) (names []string) {
 	for _, a := range admissions {
 		if !a.refused() && (!a.plan.Empty() || claims[a.request.Node] > 1) {
 			names = append(names, a.request.Node)
+			if nodename.Valid(a.request.Was) {
+				names = append(names, a.request.Was)
+			}
 		}
 	}
 	slices.Sort(names)

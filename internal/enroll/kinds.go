@@ -14,7 +14,7 @@ var (
 	unreadable = finding.Define(finding.Kind{ID: "enroll.unreadable", Severity: finding.Error,
 		Meaning: "One of the kubelet's files exists and cannot be read, so enroll cannot tell what the host needs."})
 	otherName = finding.Define(finding.Kind{ID: "enroll.other_name", Severity: finding.Error,
-		Meaning: "The kubelet would start under a name that is not the inventory's, or not that of its certificate. " +
+		Meaning: "The kubelet would start under a name that is not the inventory's, or its certificate is for another name that still has a Node. " +
 			"Enroll does not rename a node, since the new Node would have none of the old one's pods."})
 	badNodeIP = finding.Define(finding.Kind{ID: "enroll.node_ip", Severity: finding.Error,
 		Meaning: "The node IP that the inventory gives for a host that is to join is on none of its interfaces."})

@@ -23,11 +23,12 @@ const (
 // Reason says why a certificate is needed. It is empty if none is.
 type Reason string
 
-// The reasons. Only a client certificate is Rejected, and only a serving one is SelfSigned or LacksAddress.
+// The reasons. Only a client certificate is Rejected or Misnamed, and only a serving one is SelfSigned or LacksAddress.
 const (
 	Missing      Reason = "missing"
 	Expired      Reason = "expired"
 	Rejected     Reason = "rejected"
+	Misnamed     Reason = "misnamed"
 	SelfSigned   Reason = "self_signed"
 	LacksAddress Reason = "lacks_address"
 )
@@ -50,7 +51,10 @@ func (p Plan) String() string {
 	if p.Join {
 		return "join"
 	}
-	words := map[Reason]string{Missing: "missing", Expired: "expired", Rejected: "rejected", SelfSigned: "self-signed", LacksAddress: "incomplete"}
+	words := map[Reason]string{
+		Missing: "missing", Expired: "expired", Rejected: "rejected", Misnamed: "misnamed",
+		SelfSigned: "self-signed", LacksAddress: "incomplete",
+	}
 	var steps []string
 	if p.Client != "" {
 		steps = append(steps, "replace "+words[p.Client]+" client certificate")
@@ -73,7 +77,9 @@ type Request struct {
 	// Node is the name that the kubelet registers, and Addresses are those that its serving certificate may hold.
 	Node      string   `json:"node"`
 	Addresses []string `json:"addresses"`
-	MachineID string   `json:"machine_id,omitempty"`
+	// Was is the name in the kubelet's certificate, if that is another.
+	Was       string `json:"was,omitempty"`
+	MachineID string `json:"machine_id,omitempty"`
 	// Authorities holds the pki.KeyID of each CA that the kubelet trusts for its API server.
 	Authorities []string `json:"authorities,omitempty"`
 	// Kubeadm means that kubeadm writes the kubelet's configuration, or is going to.

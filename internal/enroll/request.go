@@ -56,7 +56,7 @@ func (h Host) Request(ctx context.Context, naming nodename.Facts, o Options) (Re
 	if err != nil {
 		return r, err
 	}
-	r.Kubeadm, r.Provider = f.kubeadmWrites, node.KubeletProvider != ""
+	r.Was, r.Kubeadm, r.Provider = f.was(r.Node), f.kubeadmWrites, node.KubeletProvider != ""
 	r.Working = r.Running && slices.ContainsFunc(f.clients, func(c client) bool { return c.accepted })
 	if f.journal != nil {
 		r.Working = f.journal.Working

@@ -91,8 +91,10 @@ func TestWhatAHostNeeds(t *testing.T) {
 				r.write(pki.DefaultFolder.Static(), r.ca.credential(r.t, testNode, pki.Server, -time.Hour))
 			}, finding: servingElsewhere.ID,
 		},
-		"renamed": {
-			spoil: func(r *rig) { r.setCurrent(pki.Client, r.ca.credential(r.t, "old", pki.Client, -time.Hour)) }, finding: otherName.ID, idle: true, unproven: true,
+		"renamed, and still running": {spoil: func(r *rig) { r.setCurrent(pki.Client, r.ca.credential(r.t, "old", pki.Client, year)) }, unproven: true},
+		"renamed, and stopped": {
+			spoil: func(r *rig) { r.setCurrent(pki.Client, r.ca.credential(r.t, "old", pki.Client, year)); r.stop() },
+			plan:  Plan{Client: Misnamed, Serving: LacksAddress}, idle: true, unproven: true,
 		},
 		"another name in the inventory": {spoil: func(r *rig) { r.delete(currentServer) }, override: "other", finding: otherName.ID, unproven: true},
 		"no unit":                       {spoil: func(r *rig) { r.delete(currentServer); r.delete(testUnit) }, finding: notInstalled.ID},
