@@ -6,6 +6,7 @@ action_groups:
     - control_plane_wait
     - csr_approve
     - daemonset_wait
+    - enroll_issue
     - renewal_roster
     - renewal_service
     - service_wait
@@ -22,6 +23,12 @@ plugin_routing:
     csr_approve:
       action_plugin: nodejoin.openshift.nodejoin
     daemonset_wait:
+      action_plugin: nodejoin.openshift.nodejoin
+    enroll_install:
+      action_plugin: nodejoin.openshift.nodejoin
+    enroll_issue:
+      action_plugin: nodejoin.openshift.nodejoin
+    enroll_request:
       action_plugin: nodejoin.openshift.nodejoin
     explain:
       action_plugin: nodejoin.openshift.nodejoin

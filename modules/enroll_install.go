@@ -18,6 +18,7 @@ func init() { register(enrollInstall) }
 func enrollInstall(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "enroll_install",
+		Since:   since11,
 		Summary: "Check and install this host's new certificates, and start its kubelet on them",
 		Description: []string{
 			"The last of enroll's three steps. It checks that each certificate matches its key and the node's name, and chains to the " +

@@ -23,6 +23,7 @@ func init() { register(anywhere(enrollIssue)) }
 
 var enrollIssue = ansible.Module{
 	Name:    "enroll_issue",
+	Since:   since11,
 	Summary: "Judge the hosts' certificate requests, and have the cluster sign those that pass",
 	Description: []string{
 		"The second of enroll's three steps. Run it once, where an administrator's kubeconfig is. It believes its options, not the " +

@@ -45,6 +45,7 @@ const enrollExample = `
 func enrollRequest(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "enroll_request",
+		Since:   since11,
 		Summary: "Make the keys and certificate requests that this host's kubelet needs",
 		Description: []string{
 			"The first of enroll's three steps. It finds out whether the kubelet has never joined, or has a client or serving certificate " +

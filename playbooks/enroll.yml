@@ -80,4 +80,10 @@
 
 - name: Verify the nodes through the API server
   when: not ansible_check_mode
+  vars:
+    # The hosts that have failed above have been explained there.
+    nodejoin__reported: >-
+      {%- set names = [] -%}
+      {%- for name in ansible_play_hosts_all if hostvars[name].nodejoin__first is defined -%}{%- set _ = names.append(name) -%}{%- endfor -%}
+      {{ names }}
   ansible.builtin.import_playbook: join.yml

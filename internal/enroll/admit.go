@@ -56,6 +56,17 @@ func (a *admission) refuse(f finding.Finding) {
 	a.findings, a.plan = append(a.findings, f.As(finding.Error).Definitely(true)), Plan{}
 }
 
+// heedHost adds the host's own findings. They come last, since a host that has no right to its name must not be told
+// how to mend, say, that name's DNS record.
+func (a *admission) heedHost() {
+	if !a.refused() {
+		if a.findings = append(a.findings, a.request.Findings...); a.refused() {
+			a.plan = Plan{}
+		}
+		a.request.Findings = nil
+	}
+}
+
 // receive parses what came back from each host that answered.
 func receive(applicants []Applicant) (admissions []*admission) {
 	for _, applicant := range applicants {
@@ -66,11 +77,12 @@ func receive(applicants []Applicant) (admissions []*admission) {
 		admissions = append(admissions, a)
 		request, err := ParseRequest(applicant.Request)
 		if err == nil {
-			a.request, a.findings = request, request.Findings
-			if a.refused() {
+			a.request, a.plan = request, request.Plan
+			// A host that has found its own name invalid has a better account of that.
+			if err = request.consistent(); err != nil && finding.Count(request.Findings, finding.Error) > 0 {
+				a.heedHost()
 				continue
 			}
-			a.plan, err = request.Plan, request.consistent()
 		}
 		if err != nil {
 			a.request = Request{}

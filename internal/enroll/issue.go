@@ -59,6 +59,7 @@ func Issue(ctx context.Context, connect func() (*kube.Client, error), config Con
 		run.outcome.Findings = []finding.Finding{failure}
 	}
 	for _, a := range run.admissions {
+		a.heedHost()
 		grant := Grant{Version: formatVersion, Node: a.request.Node}
 		ignored := func(f finding.Finding) bool { return f.Severity != finding.Error && slices.Contains(a.Ignore, f.ID) }
 		run.outcome.Findings = slices.DeleteFunc(run.outcome.Findings, ignored)
@@ -97,6 +98,9 @@ func (run *issuing) issue(ctx context.Context) (err error) {
 	// The first pass only judges, so that a host gets all that it needs or nothing.
 	if err := run.sign(ctx, true); err != nil {
 		return err
+	}
+	for _, a := range run.admissions {
+		a.heedHost()
 	}
 	run.outcome.TurnedServingOn = wantsServingOn(run.admissions, run.cluster)
 	if run.DryRun {

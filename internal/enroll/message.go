@@ -96,7 +96,7 @@ type Request struct {
 	Serving string `json:"serving,omitempty"`
 	// Proofs show which of the node's earlier keys the host holds.
 	Proofs []Proof `json:"proofs,omitempty"`
-	// Findings are the host's own. With an error among them, it asks for nothing.
+	// Findings are the host's own. An error among them stops it.
 	Findings []finding.Finding `json:"findings,omitempty"`
 }
 

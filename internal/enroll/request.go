@@ -73,9 +73,7 @@ func (h Host) Request(ctx context.Context, naming nodename.Facts, o Options) (Re
 		if err != nil {
 			return r, err
 		}
-		if r.Findings = append(r.Findings, found...); finding.Count(found, finding.Error) > 0 {
-			r.Plan = Plan{}
-		}
+		r.Findings = append(r.Findings, found...)
 	}
 
 	keys, err := h.keysFor(ctx, r.Node, r.Plan)

@@ -60,7 +60,7 @@ nodejoin__judge: "{{ (nodejoin__judges | string).split() | first }}"
 nodejoin__results: >-
   {%- set all = [] -%}
   {%- set rounds = nodejoin__rounds | default(['nodejoin__first']) -%}
-  {%- for name in ansible_play_hosts_all -%}
+  {%- for name in nodejoin__reported | default(ansible_play_hosts_all) -%}
   {%-   set host = hostvars[name] -%}
   {%-   set results = [] -%}
   {%-   for round in rounds -%}{%- set _ = results.append(host[round] | default({})) -%}{%- endfor -%}

@@ -169,6 +169,7 @@ options:
       C(HTTPS_PROXY) with C(NO_PROXY).
     - Falls back on the environment variable C(K8S_AUTH_PROXY).
     type: str
+version_added: 1.1.0
 '''
 
 EXAMPLES = r'''
@@ -208,12 +209,90 @@ working:
   returned: always
   type: list
 findings:
-  description: 'What is wrong, root causes first. Each has a stable C(id), a C(severity)
-    (C(error), C(warning) or C(unknown)), a C(summary), a list of C(evidence), a C(fix)
-    and, where it has one, a C(subject). The same as data are C(args), and C(remedy):
-    steps, each with its C(host), C(argv) and C(reason).'
+  description: What is wrong, root causes first.
   returned: always
   type: list
+  elements: dict
+  contains:
+    id:
+      description: The stable name of the fault.
+      returned: always
+      type: str
+      sample: kubelet.not_running
+    severity:
+      description: C(error), C(warning), or C(unknown) for a check that could not
+        be made.
+      returned: always
+      type: str
+    subject:
+      description: The node, name or port that it is about.
+      returned: if it has one
+      type: str
+    summary:
+      description: What is wrong, for people.
+      returned: always
+      type: str
+    evidence:
+      description: Lines that show it.
+      returned: always
+      type: list
+    fix:
+      description: What to do, for people.
+      returned: always
+      type: str
+    hosts:
+      description: The hosts that have it.
+      returned: in a report on several hosts
+      type: list
+    template:
+      description: The summary, with a placeholder for each of C(args).
+      returned: always
+      type: str
+      version_added: 1.1.0
+    args:
+      description: The values in the summary, by name.
+      returned: always
+      type: dict
+      version_added: 1.1.0
+    remedy:
+      description: The fix, as steps to take in order.
+      returned: always
+      type: list
+      elements: dict
+      version_added: 1.1.0
+      contains:
+        where:
+          description: C(affected), C(master), C(controller), or C(named) for one
+            certain host.
+          returned: always
+          type: str
+        host:
+          description: The host to do it on.
+          returned: always
+          type: str
+        argv:
+          description: The command, to run as root with no shell. It is empty for
+            a step that takes a person's judgement.
+          returned: always
+          type: list
+          sample:
+          - systemctl
+          - restart
+          - kubelet
+        reason:
+          description: What the step does.
+          returned: always
+          type: str
+    alternative:
+      description: A second way out, with steps like those of C(remedy).
+      returned: if there is one
+      type: list
+      version_added: 1.1.0
+    definite:
+      description: Whether waiting will not cure it.
+      returned: if true
+      type: bool
+      version_added: 1.1.0
 report:
   description: The result as lines of text.
   returned: always

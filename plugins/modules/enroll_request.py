@@ -78,6 +78,7 @@ options:
     - The host's variables, which the enroll playbook passes in place of the other
       options.
     type: dict
+version_added: 1.1.0
 '''
 
 EXAMPLES = r'''

@@ -51,7 +51,6 @@ func TestEnrollRecoversNodesAndKeepsTheirPods(t *testing.T) {
 	inventory := cluster.InventoryWith(all[1:]...)
 	run := runEnroll(t, inventory)
 	requireFailedHosts(t, run)
-	t.Log(run.Output)
 	for m, plan := range map[*machines.Machine]string{
 		master: "expired client", missing: "missing client", incomplete: "incomplete serving", rejected: "rejected client", expired: "expired serving",
 	} {
@@ -124,7 +123,10 @@ exec /opt/lab/kubelet --kubeconfig=`+kubeconfig+` --cert-dir=`+folder+` --rotate
 	replaceCertificate(t, m, folder, "server", cluster.CA.Issue(t, serving))
 	m.Shell(t, `systemctl disable --now kubelet; rm -r /usr/lib/systemd/system/kubelet.service* /usr/bin/kubeadm
 		chmod +x /usr/local/bin/openshift-node; systemctl daemon-reload; systemctl start origin-node`)
-	lab.Eventually(t, "the old kubelet to join", func() error { return cluster.KubeletHealth(m.NodeName()) })
+	lab.Eventually(t, "the old kubelet to join", func() error {
+		require.Equal(t, "0", m.Shell(t, "systemctl show --value --property=NRestarts origin-node"), m.Shell(t, "journalctl -n 8 -u origin-node | cut -c-500"))
+		return cluster.KubeletHealth(m.NodeName())
+	})
 	node := "/api/v1/nodes/" + m.NodeName()
 	uid := cluster.Get(t, node).Text("metadata", "uid")
 

@@ -22,6 +22,7 @@ func TestEnrollGivesALiveNodesNameToNoOtherMachine(t *testing.T) {
 		t.Helper()
 		requireFailedHosts(t, run, second.Name)
 		assert.Contains(t, run.Output, cause)
+		assert.NotContains(t, run.Output, "dns.wrong_address", "its remedy would take the live node's record")
 		require.Equal(t, requests, requestsFor(t, cluster, owner.NodeName()), "nothing may be filed, since the cluster would approve it")
 		require.Empty(t, second.Shell(t, membershipFiles))
 	}
@@ -34,6 +35,7 @@ func TestEnrollGivesALiveNodesNameToNoOtherMachine(t *testing.T) {
 	owner.PowerOff(t)
 	lab.Eventually(t, "the Node to be down", func() error { return nodeIs(cluster, owner.NodeName(), false) })
 	refused(runEnroll(t, cluster.InventoryWith(second)), "nodejoin_rejoin")
+	owner.SetRecords(t, owner.Name+" A "+second.Address.String())
 	requireFailedHosts(t, runEnroll(t, cluster.InventoryWith(second), rejoin))
 	requireWorkingNode(t, cluster, second.NodeName())
 }
@@ -53,18 +55,21 @@ func TestEnrollStopsAtWhatIsNotItsJob(t *testing.T) {
 	other := lab.NewAuthority(t, "another cluster")
 	foreign.WriteFile(t, "/etc/kubernetes/pki/ca.crt", other.Cert)
 	all := []*machines.Machine{
-		master, foreign, broken("enroll.not_installed", "rm /usr/bin/kubeadm"), broken("runtime.", "systemctl stop containerd"),
-		broken("enroll.install_failed", "echo 0 >/proc/sys/net/ipv4/ip_forward; touch /etc/kubernetes/manifests/left-over.yaml"),
+		master, foreign, broken("enroll.not_installed", "rm /usr/bin/kubeadm"), broken("runtime.stopped", "systemctl stop containerd"),
+		broken("enroll.install_failed", "echo 0 >/proc/sys/net/ipv4/ip_forward"),
 	}
+	inventory := machines.Inventory([]*machines.Machine{cluster.Master(), master}, all[1:])
+	// This leaves the fault for kubeadm to find.
+	inventory.Hosts[len(all)].Vars["nodejoin_ignore"] = []string{"host.ip_forward"}
 	before := onEach(t, all, membershipFiles)
-	run := runEnroll(t, machines.Inventory([]*machines.Machine{cluster.Master(), master}, all[1:]))
-	t.Log(run.Output)
+	run := runEnroll(t, inventory)
 	var names []string
 	for m, cause := range causes {
 		names = append(names, m.Name)
 		assert.Contains(t, run.Output, cause)
 	}
 	requireFailedHosts(t, run, names...)
+	assert.NotContains(t, run.Output, "host.not_checked")
 	assert.Equal(t, before, onEach(t, all, membershipFiles))
 	for _, m := range all[:4] {
 		assert.Empty(t, requestsFor(t, cluster, m.NodeName()), causes[m])

@@ -72,7 +72,7 @@ func start(t lab.T, options Options) *Machine {
 	m.SetRecords(t, fmt.Sprint(m.Name, " A ", m.Address))
 	t.Cleanup(func() {
 		if test, ok := t.(interface{ Failed() bool }); ok && test.Failed() {
-			journal, _ := m.Try("journalctl --no-pager --lines=15 --unit=kubelet | cut -c-400")
+			journal, _ := m.Try("journalctl --no-pager --lines=8 --unit=kubelet --unit=origin-node | cut -c-400")
 			t.Logf("machines: the kubelet's journal on %s ends:\n%s", m.Name, journal)
 		}
 		m.PowerOff(t)
