@@ -1,12 +1,10 @@
 package finding
 
 import (
-	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 )
 
 var (
@@ -15,7 +13,7 @@ var (
 )
 
 func of(k Kind, subject string, hosts ...string) Finding {
-	f := k.New(subject, "Summary.", "Fix.")
+	f := k.Found(subject, "Summary.")
 	f.Hosts = hosts
 	return f
 }
@@ -47,19 +45,12 @@ func TestErrorsComeFirstAndCausesBeforeEffects(t *testing.T) {
 }
 
 func TestAFindingIsBoundedAndInert(t *testing.T) {
-	f := cause.New("", "{{{ x }} {% y %}\x1b[2J\n\u202e", strings.Repeat("x", 5000), strings.Split(strings.Repeat("e", 30), "")...)
+	f := cause.Found("", "{text}", "{{{ x }} {% y %}\x1b[2J\n\u202e").
+		FixedBy(Do("{text}", strings.Repeat("x", 5000))).Showing(strings.Split(strings.Repeat("e", 30), "")...)
 	f.Hosts = strings.Split("abcdefg", "")
 	lines := f.Lines()
 	assert.Equal(t, "ERROR name.cause on a, b, c, d and 3 more", lines[0])
 	assert.Equal(t, `  { { { x }} { % y %}\x1b[2J\n\u202e`, lines[1])
 	assert.Equal(t, "  | and 20 more", lines[len(lines)-2])
-	assert.Len(t, f.Fix, maxLine+len("..."))
-}
-
-func TestAShellWordReachesTheCommandAsItIs(t *testing.T) {
-	for _, text := range []string{"a.example.com", "", "it's $(echo x) `echo y` \"z\" *"} {
-		out, err := exec.Command("sh", "-c", "printf '[%s]' "+ShellWord(text)).Output()
-		require.NoError(t, err)
-		assert.Equal(t, "["+text+"]", string(out))
-	}
+	assert.Less(t, len(f.Fix), maxLine)
 }

@@ -57,13 +57,6 @@ func (k Kind) Found(subject, template string, values ...any) Finding {
 	return f
 }
 
-// New makes a finding from finished sentences. Found replaces it.
-func (k Kind) New(subject, summary, fix string, evidence ...string) Finding {
-	f := k.Found(subject, Printable(summary)).Showing(evidence...)
-	f.Fix = Printable(fix)
-	return f
-}
-
 func area(id string) int {
 	prefix, _, _ := strings.Cut(id, ".")
 	return slices.Index(areas, prefix)

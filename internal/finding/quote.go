@@ -88,6 +88,3 @@ func shellWord(text string) string {
 	}
 	return "'" + b.String() + "'"
 }
-
-// ShellWord is for findings that are still made with Kind.New.
-func ShellWord(text string) string { return shellWord(text) }

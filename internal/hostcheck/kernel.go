@@ -15,13 +15,13 @@ var (
 		ID: "host.ip_forward", Severity: finding.Error,
 		Meaning: "The kernel does not forward packets, so kubeadm refuses the host and pods cannot reach anything beyond it. " +
 			"It is a warning when forwarding is on now and a sysctl file turns it off at the next boot.",
-		Explains: []string{"kubelet.not_joined"},
+		Explains: []string{"kubelet.not_joined"}, Proven: true,
 	})
 	noBridgeFilter = finding.Define(finding.Kind{
 		ID: "host.bridge_netfilter", Severity: finding.Error,
 		Meaning: "Bridged packets do not pass through iptables, because `br_netfilter` is not loaded or its sysctl is off. " +
 			"Flannel needs that for Services to work, and kubeadm before 1.30 refuses the host without it.",
-		Explains: []string{"kubelet.not_joined", "pod.network_failing"},
+		Explains: []string{"kubelet.not_joined", "pod.network_failing"}, Proven: true,
 	})
 	noModule = finding.Define(finding.Kind{
 		ID: "host.kernel_module", Severity: finding.Error,
