@@ -43,18 +43,21 @@ var clusterJoin = ansible.Module{
 	Diff:      true,
 	Declare: func(s *ansible.Spec) ansible.Run {
 		var fleet fleetOptions
+		var connection connectionOptions
 		fleet.declare(s)
+		connection.declare(s)
 		return func(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
-			return joinFleet(ctx, task, &fleet)
+			return joinFleet(ctx, task, &fleet, &connection)
 		}
 	},
 }
 
-func joinFleet(ctx context.Context, task *ansible.Task, fleet *fleetOptions) (ansible.Result, error) {
+func joinFleet(ctx context.Context, task *ansible.Task, fleet *fleetOptions, connection *connectionOptions) (ansible.Result, error) {
 	snapshot, cluster, err := fleet.read(task, diagnosis.Join)
 	if err != nil {
 		return ansible.Result{}, err
 	}
+	cluster.Connection = connection.under(cluster.Connection)
 	config := csr.Config{
 		Nodes: snapshot.Expected(), Platform: cluster.Platform, Timeout: cluster.Timeout, FailFast: cluster.FailFast, WaitReady: cluster.WaitReady,
 	}

@@ -48,17 +48,19 @@ func clusterReport(machine host.Machine) ansible.Module {
 			o.fleet.declare(s)
 			s.Raw(&o.api, "api", "For `join`: what `cluster_join` returned under this name.")
 			s.Bool(&o.askAPI, "ask_api", "For `diagnose`: whether this host is one that should ask the API.").Default(true)
+			o.connection.declare(s)
 			return o.run
 		},
 	}
 }
 
 type clusterReportOptions struct {
-	machine host.Machine
-	job     string
-	fleet   fleetOptions
-	api     any
-	askAPI  bool
+	machine    host.Machine
+	job        string
+	fleet      fleetOptions
+	api        any
+	askAPI     bool
+	connection connectionOptions
 }
 
 func (o *clusterReportOptions) run(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
@@ -78,7 +80,7 @@ func (o *clusterReportOptions) run(ctx context.Context, task *ansible.Task) (ans
 			if !o.askAPI {
 				return nil, errors.New("Ansible can reach no master")
 			}
-			return connect(task, cluster.Connection)
+			return connect(task, o.connection.under(cluster.Connection))
 		}))
 		snapshot.API.From = o.fleet.apiHost
 	case diagnosis.Names, diagnosis.Preflight:

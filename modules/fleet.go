@@ -11,6 +11,7 @@ import (
 
 	"nodejoin/internal/diagnosis"
 	"nodejoin/internal/inventory"
+	"nodejoin/internal/kube"
 	"nodejoin/internal/logtext"
 	"nodejoin/internal/preflight"
 	"nodejoin/internal/textfile"
@@ -37,6 +38,13 @@ func (o *fleetOptions) declare(s *ansible.Spec) {
 	s.String(&o.dropin, "dropin", "The drop-in's folder, if the playbook is the drop-in's copy.")
 	s.String(&o.apiHost, "api_host", "The inventory name of the host that this task runs on. It is empty on the controller.")
 	s.String(&o.controllerKubeconfig, "controller_kubeconfig", "The expanded `openshift_kubeconfig_path`, used unless `nodejoin_kubeconfig` is set.")
+}
+
+// under puts the inventory's kubeconfig and context over the task's own options and their environment variables.
+func (o *connectionOptions) under(inventory kube.Options) kube.Options {
+	options := o.options()
+	options.Kubeconfig, options.Context = cmp.Or(inventory.Kubeconfig, options.Kubeconfig), cmp.Or(inventory.Context, options.Context)
+	return options
 }
 
 // carried is a result of host_snapshot, as `register` leaves it.

@@ -47,6 +47,8 @@ func hostSnapshot(machine host.Machine) ansible.Module {
 			s.Raw(&o.order, "order", "For `check`: this host's item of what `preflight_plan` returned.")
 			s.String(&o.askedAt, "asked_at", "For `check`: the controller's clock before the task, in Unix seconds.")
 			s.Ints(&o.ports, "ports", "For `release`: what `listen` returned as `listening`.").Range(1, maxPort)
+			declareMetadataURL(s, &o.metadataURL)
+			o.connection.declare(s)
 			return o.run
 		},
 	}
@@ -59,11 +61,13 @@ type hostSnapshotOptions struct {
 	hostCount      int
 	order          any
 	ports          []int
+	metadataURL    string
+	connection     connectionOptions
 }
 
 func (o *hostSnapshotOptions) run(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
 	result := ansible.Result{Values: map[string]any{}}
-	variables := inventory.Variables(o.variables)
+	variables := inventory.Variables(o.variables).WithMetadataURL(o.metadataURL)
 	h, err := variables.Host()
 	if err != nil {
 		return result, err
@@ -73,7 +77,7 @@ func (o *hostSnapshotOptions) run(ctx context.Context, task *ansible.Task) (ansi
 	case diagnosis.Names:
 		look, err = diagnosis.LookAtNames(ctx, o.machine, h)
 	case diagnosis.Join, diagnosis.Diagnose:
-		look, err = diagnosis.LookAtNode(ctx, o.machine, variables, job, connector(task))
+		look, err = diagnosis.LookAtNode(ctx, o.machine, variables, job, o.connection.under, connector(task))
 	case "release":
 		look.Paths.Stopped = netpath.Stop(ctx, o.ports)
 	default:

@@ -23,8 +23,10 @@ func LookAtNames(ctx context.Context, m host.Machine, h inventory.Host) (Look, e
 }
 
 // LookAtNode gathers a host's side of a join or a diagnosis. A master's static pods are part of every diagnosis.
-// A join looks at them only if that master's kubelet cannot use the API.
-func LookAtNode(ctx context.Context, m host.Machine, variables inventory.Variables, job Job, connect Connect) (look Look, err error) {
+// A join looks at them only if that master's kubelet cannot use the API. complete adds the task's own options to the inventory's.
+func LookAtNode(
+	ctx context.Context, m host.Machine, variables inventory.Variables, job Job, complete func(kube.Options) kube.Options, connect Connect,
+) (look Look, err error) {
 	h, err := variables.Host()
 	if err != nil {
 		return look, err
@@ -44,7 +46,7 @@ func LookAtNode(ctx context.Context, m host.Machine, variables inventory.Variabl
 			return look, err
 		}
 		checker.StaticPods = true
-		observed, err := controlplane.Look(ctx, controlplane.Options{Checker: checker, Connection: plane.Connection, ManifestsDir: plane.ManifestsDir})
+		observed, err := controlplane.Look(ctx, controlplane.Options{Checker: checker, Connection: complete(plane.Connection), ManifestsDir: plane.ManifestsDir})
 		if err != nil {
 			return look, err
 		}

@@ -40,7 +40,7 @@ type Facts struct {
 	OwnEviction bool `json:"own_eviction,omitempty"`
 	// SwapAllowed says that they let it run beside swap.
 	SwapAllowed bool `json:"swap_allowed,omitempty"`
-	// Unjoined is read only on a host that has kubeadm and has not joined.
+	// Unjoined is read only on a host that has kubeadm and has not joined, unless kubeadm is at work there.
 	Unjoined *Unjoined `json:"unjoined,omitempty"`
 
 	// APIServer is nil unless the host has the static pod of a kubeadm master.
@@ -58,12 +58,15 @@ func Gather(ctx context.Context, m host.Machine, k kubelet.Facts) Facts {
 		return f
 	}
 	config, _ := m.Document(cmp.Or(k.Value("config"), "/var/lib/kubelet/config.yaml"))
-	f.Joined = m.Exists(cmp.Or(k.Value("kubeconfig"), kubeletKubeconfig)) && (config.Values != nil || k.Running() || k.OpenShift3)
+	// A kubelet that lacks its file of settings is restarted again and again, so a look can catch it running.
+	configured := config.Values != nil || k.OpenShift3 || k.Running() && k.Value("config") == ""
+	f.Joined = configured && m.Exists(cmp.Or(k.Value("kubeconfig"), kubeletKubeconfig))
+	joining := configured && k.Running() && m.Exists(bootstrapKubeconfig)
 	f.OwnEviction, f.SwapAllowed = config.Values["evictionHard"] != nil, k.Value("fail-swap-on") == "false"
 
 	group, ctx := parallel.NewGroup(ctx)
 	group.Go(func() { f.KubeletVersion = askVersion(ctx, m, findProgram(m, "kubelet"), "--version") })
-	if f.Kubeadm != "" && !f.Joined {
+	if f.Kubeadm != "" && !f.Joined && !joining {
 		group.Go(func() { f.KubeadmVersion = askVersion(ctx, m, f.Kubeadm, "version", "--output=short") })
 		f.Unjoined = readUnjoined(m)
 	}

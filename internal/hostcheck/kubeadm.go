@@ -82,13 +82,8 @@ func readUnjoined(m host.Machine) *Unjoined {
 	return u
 }
 
-// awaitsKubeadm is false too while kubeadm is at work, when the kubelet runs and asks for its certificate.
-func (s Subject) awaitsKubeadm() bool {
-	return s.Unjoined != nil && (!s.Kubelet.Running() || !slices.Contains(s.Unjoined.Files, bootstrapKubeconfig))
-}
-
 func programsMissing(s Subject) []finding.Finding {
-	if !s.awaitsKubeadm() {
+	if s.Unjoined == nil {
 		return nil
 	}
 	var missing []string
@@ -106,7 +101,7 @@ func programsMissing(s Subject) []finding.Finding {
 }
 
 func leftovers(s Subject) []finding.Finding {
-	if !s.awaitsKubeadm() {
+	if s.Unjoined == nil {
 		return nil
 	}
 	var files []string
@@ -139,7 +134,7 @@ func moveAside(file, to string) finding.Step {
 
 // kubeadmPortsHeld leaves any other program on the kubelet's port to port.in_use.
 func kubeadmPortsHeld(s Subject) []finding.Finding {
-	if !s.awaitsKubeadm() {
+	if s.Unjoined == nil {
 		return nil
 	}
 	for _, socket := range s.Unjoined.Sockets {
@@ -155,7 +150,7 @@ func kubeadmPortsHeld(s Subject) []finding.Finding {
 }
 
 func masterTooSmall(s Subject) []finding.Finding {
-	if !s.awaitsKubeadm() || !s.Master {
+	if s.Unjoined == nil || !s.Master {
 		return nil
 	}
 	if u := s.Unjoined; u.CPUs > 0 && u.CPUs < leastCPUs || u.MemoryMiB > 0 && u.MemoryMiB < leastMemoryMiB {

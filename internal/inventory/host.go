@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"maps"
+
 	"nodejoin/internal/cloud"
 	"nodejoin/internal/coerce"
 	"nodejoin/internal/csr"
@@ -28,6 +30,15 @@ func (v Variables) Host() (Host, error) {
 	r := &reader{Variables: v}
 	h := Host{Name: v.Name(), Roles: r.roles(), Installer: r.installer(), Platform: r.platform(), Ignore: r.texts("nodejoin_ignore"), Naming: r.naming()}
 	return h, r.err
+}
+
+// WithMetadataURL returns the variables with a URL for the metadata, unless they have their own.
+func (v Variables) WithMetadataURL(url string) Variables {
+	with := Variables{}
+	if maps.Copy(with, v); coerce.Unset(with["nodejoin_metadata_url"]) {
+		with["nodejoin_metadata_url"] = url
+	}
+	return with
 }
 
 func (r *reader) naming() nodename.Options {

@@ -71,7 +71,7 @@ func TestEachCauseOfCouldNotFindCSRForNodes(t *testing.T) {
 	open := worker.Filter(t, lab.Prohibit, lab.Outbound, 8443)
 	openKubelet := worker.Filter(t, lab.Reject, lab.Inbound, 10250)
 	s.playbook("2.6", inventory).has("error port.blocked", "error port.blocked").
-		says("cannot reach the API server at master1.example.com", "--add-port=8443/tcp", "the kubelet at worker1.example.com", ":10250): refused")
+		says("cannot reach the API server at master1.example.com", "Open TCP port 8443", "the kubelet at worker1.example.com", ":10250): refused")
 	open()
 	openKubelet()
 
