@@ -19,7 +19,8 @@ var clusterJoin = ansible.Module{
 	Summary: "Approve and wait for the nodes of every host's snapshot, for the join playbook",
 	Description: []string{
 		"Does what `csr_approve` does, with each node's name, addresses and faults from its host, and its policy from the inventory. " +
-			"A node whose host has shown a definite fault is not waited for until the timeout.",
+			"A node whose host has shown a definite fault is not waited for until the timeout. " +
+			"If the cluster has the renewal service's roster, the nodes that have joined are put on it.",
 		"It prints the report unless some hosts are `unfinished`. Those are to be looked at again, and `cluster_report` then prints it.",
 	},
 	Examples: `- name: Look at the node
@@ -61,7 +62,9 @@ func joinFleet(ctx context.Context, task *ansible.Task, fleet *fleetOptions, con
 	config := csr.Config{
 		Nodes: snapshot.Expected(), Platform: cluster.Platform, Timeout: cluster.Timeout, FailFast: cluster.FailFast, WaitReady: cluster.WaitReady,
 	}
-	result, outcome, err := approve(ctx, task, config, func() (*kube.Client, error) { return connect(task, cluster.Connection) })
+	connectToAPI := func() (*kube.Client, error) { return connect(task, cluster.Connection) }
+	result, outcome, err := approve(ctx, task, config, connectToAPI)
+	result.Changed = addToRoster(ctx, task, connectToAPI, outcome) || result.Changed
 	snapshot.API = &diagnosis.APILook{From: fleet.apiHost, NotAsked: host.FailureOf(err).Text, Approvals: outcome.Snapshot}
 	unfinished := snapshot.Unfinished(outcome)
 	result.Failed, result.Values["unfinished"], result.Values["failures"] = false, unfinished, map[string]string{}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"nodejoin/internal/csr"
+	"nodejoin/internal/diagnosis"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/kube"
 	"nodejoin/internal/platform"
@@ -20,6 +21,7 @@ func init() { register(anywhere(renewalRoster)) }
 
 var renewalRoster = ansible.Module{
 	Name:    "renewal_roster",
+	Since:   since11,
 	Summary: "Keep the roster of nodes, and the account, that the renewal service needs in the cluster",
 	Description: []string{
 		"Makes the namespace `nodejoin`, the service's account with its token and roles, and an entry for each of `nodes`. " +
@@ -39,6 +41,7 @@ var renewalRoster = ansible.Module{
 	Returns: []ansible.Return{
 		changesReturn,
 		{Name: "roster_size", Type: "int", When: "state present", Doc: "The number of nodes on the roster. In check mode, before any change."},
+		failuresReturn,
 		findingsReturn,
 	},
 	CheckMode: "Lists the changes, and makes none.",
@@ -52,6 +55,8 @@ var renewalRoster = ansible.Module{
 			s.Bool(&n.Policy.TrustNodeStatus, "trust_node_status", "Let it also hold the addresses in the Node's status, which its kubelet writes.").Default(false)
 			s.Ignore("source", "hostname", "fqdn", "findings", "kubelet_started", "clock", "pending_keys", "kubelet_provider")
 		})
+		s.Raw(&o.fleet.hosts, "hosts", "For the playbook: more nodes, as `cluster_report` takes them from `host_snapshot`'s stage `node_names`.")
+		s.Strings(&o.fleet.active, "active", "For the playbook: those of `hosts` that are still in the play.")
 		o.renewalOptions.declare(s)
 		return o.run
 	},
@@ -91,10 +96,26 @@ func explained(client *kube.Client, err error) error {
 type renewalRosterOptions struct {
 	renewalOptions
 	nodes []csr.Node
+	fleet fleetOptions
+}
+
+// expected returns the nodes of both options, and why each host that gives none does not.
+func (o *renewalRosterOptions) expected(task *ansible.Task) (nodes []csr.Node, failures map[string]string, err error) {
+	nodes, failures = o.nodes, map[string]string{}
+	if o.fleet.hosts != nil {
+		snapshot, _, err := o.fleet.read(task, diagnosis.Names)
+		if err != nil {
+			return nil, nil, err
+		}
+		nodes = append(nodes, snapshot.Expected()...)
+		failures = diagnosis.Judge(snapshot).Failures
+	}
+	nodes, err = roster.Check(nodes)
+	return nodes, failures, err
 }
 
 func (o *renewalRosterOptions) run(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
-	nodes, err := roster.Check(o.nodes)
+	nodes, failures, err := o.expected(task)
 	if err != nil {
 		return ansible.Result{}, err
 	}
@@ -120,6 +141,7 @@ func (o *renewalRosterOptions) run(ctx context.Context, task *ansible.Task) (ans
 	}
 	result := changed(changes, fmt.Sprintf("The roster has %s.", finding.Plural(len(current.Nodes), "node")))
 	result.Values["roster_size"], result.Values["findings"] = len(current.Nodes), []finding.Finding{}
+	result.Values["failures"] = failures
 	if fault := current.Fault; fault != nil && (!task.CheckMode || !slices.Contains(written, fault.Subject)) {
 		result.Values["findings"], err = []finding.Finding{*fault}, errors.New(fault.Sentence())
 	}
@@ -127,4 +149,27 @@ func (o *renewalRosterOptions) run(ctx context.Context, task *ansible.Task) (ans
 		result.Text = changes
 	}
 	return result, explained(client, err)
+}
+
+// addToRoster puts the nodes that have joined on the roster, if the cluster has one. A failure does not undo their join.
+func addToRoster(ctx context.Context, task *ansible.Task, connect func() (*kube.Client, error), outcome csr.Outcome) (changed bool) {
+	var joined []csr.Node
+	for _, n := range outcome.Snapshot.Nodes {
+		// A second machine with a live node's name finds that node joined, and must not replace its addresses.
+		if outcome.States[n.Name] == csr.StateJoined && n.IsOnItsHost() {
+			joined = append(joined, n.Node)
+		}
+	}
+	if len(joined) == 0 || ctx.Err() != nil {
+		return false
+	}
+	var written []string
+	client, err := connect()
+	if err == nil {
+		written, err = roster.Add(ctx, client, joined, task.CheckMode)
+	}
+	if err != nil {
+		task.Warnf("The renewal service's roster may lack some of these nodes (%s). Run the playbook nodejoin.openshift.renewals.", finding.Printable(err.Error()))
+	}
+	return len(written) > 0
 }

@@ -28,6 +28,7 @@ func runIfRenewalService() {
 func renewalService(machine host.Machine) ansible.Module {
 	return ansible.Module{
 		Name:    "renewal_service",
+		Since:   since11,
 		Summary: "Install the service that approves kubelets' renewals, on a master",
 		Description: []string{
 			"Installs this very binary as the systemd unit `nodejoin-renewals`, under a user of its own, and waits until it is able " +

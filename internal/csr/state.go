@@ -28,6 +28,12 @@ type NodeState struct {
 	CallError string `json:"call_error,omitempty"`
 }
 
+// IsOnItsHost is false if the Node has an IP which the node's host does not, so that it may be another machine's.
+func (n *NodeState) IsOnItsHost() bool {
+	ip := n.Registered.internalIP()
+	return ip == "" || n.Declares(ip)
+}
+
 func (n *NodeState) find(request string) *Request {
 	if i := slices.IndexFunc(n.Requests, func(r Request) bool { return r.Name == request }); i >= 0 {
 		return &n.Requests[i]

@@ -25,7 +25,11 @@ func (s *Snapshot) Expected() []csr.Node {
 	cluster := s.cluster()
 	for i := range s.Hosts {
 		h := &s.Hosts[i]
-		m := h.member(func(m *member) { m.Findings = h.nodeFindings(cluster) })
+		m := h.member(func(m *member) {
+			if s.Job != Names {
+				m.Findings = h.nodeFindings(cluster)
+			}
+		})
 		if m.expected == "" {
 			continue
 		}

@@ -14,7 +14,8 @@ short_description: Approve and wait for the nodes of every host's snapshot, for 
 description:
 - Does what C(csr_approve) does, with each node's name, addresses and faults from
   its host, and its policy from the inventory. A node whose host has shown a definite
-  fault is not waited for until the timeout.
+  fault is not waited for until the timeout. If the cluster has the renewal service's
+  roster, the nodes that have joined are put on it.
 - It prints the report unless some hosts are C(unfinished). Those are to be looked
   at again, and C(cluster_report) then prints it.
 author:

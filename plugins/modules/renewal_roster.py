@@ -55,6 +55,16 @@ options:
         - Let it also hold the addresses in the Node's status, which its kubelet writes.
         type: bool
         default: false
+  hosts:
+    description:
+    - 'For the playbook: more nodes, as C(cluster_report) takes them from C(host_snapshot)''s
+      stage C(node_names).'
+    type: raw
+  active:
+    description:
+    - 'For the playbook: those of C(hosts) that are still in the play.'
+    type: list
+    elements: str
   state:
     description:
     - C(absent) removes all that C(present) made.
@@ -129,6 +139,7 @@ options:
       C(HTTPS_PROXY) with C(NO_PROXY).
     - Falls back on the environment variable C(K8S_AUTH_PROXY).
     type: str
+version_added: 1.1.0
 '''
 
 EXAMPLES = r'''
@@ -152,6 +163,10 @@ roster_size:
   description: The number of nodes on the roster. In check mode, before any change.
   returned: state present
   type: int
+failures:
+  description: Each host that the playbook must fail, with its first cause.
+  returned: always
+  type: dict
 findings:
   description: What is wrong, root causes first.
   returned: always

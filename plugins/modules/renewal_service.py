@@ -118,6 +118,7 @@ options:
       C(HTTPS_PROXY) with C(NO_PROXY).
     - Falls back on the environment variable C(K8S_AUTH_PROXY).
     type: str
+version_added: 1.1.0
 '''
 
 EXAMPLES = r'''
