@@ -57,7 +57,7 @@ var renewalRoster = ansible.Module{
 		})
 		s.Raw(&o.fleet.hosts, "hosts", "For the playbook: more nodes, as `cluster_report` takes them from `host_snapshot`'s stage `node_names`.")
 		s.Strings(&o.fleet.active, "active", "For the playbook: those of `hosts` that are still in the play.")
-		o.renewalOptions.declare(s)
+		o.declare(s)
 		return o.run
 	},
 }

@@ -54,7 +54,7 @@ func renewalService(machine host.Machine) ansible.Module {
 			s.Path(&o.settings.CAFile, "ca_file", "The file of CAs that the API's certificate chains to, which the service follows as it changes. "+
 				"The default is kubeadm's, kubespray's or OpenShift 3's.")
 			s.Int(&o.seconds, "timeout", "Seconds to wait for the service to become healthy.").Range(0, longestWaitSeconds).Default(60)
-			o.renewalOptions.declare(s)
+			o.declare(s)
 			return o.run
 		},
 	}

@@ -103,15 +103,15 @@ func (s *service) connection(ctx context.Context) {
 	group.Go(func() { endWith(follower.Run(ctx, client)) })
 	group.Go(func() { postEvents(ctx, client, s.refusals, s.state.logf) })
 
-	var approving *approvals
-	defer func() { approving.stop() }()
+	var approving approvals
+	defer approving.stop()
 	var giveUp <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-giveUp:
-			approving = approving.stop()
+			approving.stop()
 		case <-follower.Changed:
 		}
 		current, err := follower.Current()
@@ -125,9 +125,9 @@ func (s *service) connection(ctx context.Context) {
 			}
 			continue
 		case current.Fault != nil:
-			approving = approving.stop()
+			approving.stop()
 			s.state.stopped(current.Fault.Sentence())
-		case approving == nil || !reflect.DeepEqual(approving.nodes, current.Nodes):
+		case approving.group == nil || !reflect.DeepEqual(approving.nodes, current.Nodes):
 			approving.stop()
 			s.state.rosterHas(len(current.Nodes))
 			approving = s.approve(ctx, client, current.Nodes, endWith)
@@ -137,13 +137,13 @@ func (s *service) connection(ctx context.Context) {
 	}
 }
 
-// approvals is the engine at work on one version of the roster.
+// approvals is the engine at work on one version of the roster. The zero value is stopped.
 type approvals struct {
 	nodes []csr.Node
 	group *parallel.Group
 }
 
-func (s *service) approve(ctx context.Context, client *kube.Client, nodes []csr.Node, failed func(error)) *approvals {
+func (s *service) approve(ctx context.Context, client *kube.Client, nodes []csr.Node, failed func(error)) approvals {
 	group, ctx := parallel.NewGroup(ctx)
 	group.Go(func() {
 		// A panic must end the connection too, so that it reaches the main goroutine and systemd starts the service again.
@@ -155,13 +155,13 @@ func (s *service) approve(ctx context.Context, client *kube.Client, nodes []csr.
 		}()
 		err = cmp.Or(s.renewer.Run(ctx, client, nodes), ctx.Err())
 	})
-	return &approvals{nodes, group}
+	return approvals{nodes, group}
 }
 
-// stop waits until nothing more can be approved, and returns nil. It may be called on nil.
-func (a *approvals) stop() *approvals {
-	if a != nil {
+// stop waits until nothing more can be approved.
+func (a *approvals) stop() {
+	if a.group != nil {
 		a.group.Stop()
 	}
-	return nil
+	*a = approvals{}
 }
