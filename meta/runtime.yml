@@ -3,10 +3,13 @@
 requires_ansible: ">=2.14.0"
 action_groups:
   api:
+    - cluster_join
+    - cluster_report
     - control_plane_wait
     - csr_approve
     - daemonset_wait
     - enroll_issue
+    - host_snapshot
     - renewal_roster
     - renewal_service
     - service_wait

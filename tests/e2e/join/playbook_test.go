@@ -64,7 +64,7 @@ func TestJoinInCheckModeApprovesNothing(t *testing.T) {
 		Vars:  map[string]any{"openshift_kubeconfig_path": cluster.AdminKubeconfig},
 	}
 
-	run := product.Playbook(t, "2.14", inventory, "join", "--check", "--diff")
+	run := product.Playbook(t, "2.16", inventory, "join", "--check", "--diff")
 
 	require.Zero(t, run.Code, run.Output)
 	assert.Contains(t, run.Output, "+"+request+" (play-check.example.com, client): Approved")
