@@ -1,11 +1,14 @@
 package main
 
 import (
+	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"nodejoin/internal/csr"
 	"nodejoin/internal/finding"
@@ -50,5 +53,19 @@ func TestNestedResultsAreDocumentedKeyForKey(t *testing.T) {
 			}
 		}
 		assert.ElementsMatch(t, keys, documented[path], path)
+	}
+}
+
+func TestTheActionPluginLetsEveryDocumentedFactThrough(t *testing.T) {
+	plugin, err := os.ReadFile("../plugins/action/nodejoin.py")
+	require.NoError(t, err)
+	allowed := regexp.MustCompile(`(?m)^FACTS = re.compile\(r"\((.*)\)\\Z"\)$`).FindSubmatch(plugin)
+	require.NotNil(t, allowed)
+	for _, m := range program().Modules {
+		for _, r := range m.Returns {
+			if r.Fact {
+				assert.Contains(t, strings.Split(string(allowed[1]), "|"), r.Name)
+			}
+		}
 	}
 }

@@ -119,6 +119,8 @@ UNDEFINED = (AnsibleUndefinedVariable, getattr(ansible_errors, "AnsibleValueOmit
 # pkg/ansible writes these: a line of standard output for each step of progress, and a key of the result for the report.
 PROGRESS = re.compile(b"^ *#progress (.*)$")
 REPORT = "_display"
+# A fact outranks the inventory in later tasks, so a host may set no other than these. Ansible adds the last kind itself.
+FACTS = re.compile(r"(nodejoin_node|nodejoin_version|openshift|discovered_interpreter_\w+)\Z")
 COLORS = {"ok": "COLOR_OK", "changed": "COLOR_CHANGED", "warning": "COLOR_WARN", "error": "COLOR_ERROR"}
 # Any other stdout callback may be read by a program, so our text goes to standard error.
 CALLBACKS_FOR_PEOPLE = frozenset("actionable awx_display counter_enabled debug default full_skip minimal skippy timestamp unixy yaml".split())
@@ -278,6 +280,13 @@ def is_orphan(parent):
     return os.getppid() != parent
 
 
+def drop_unknown_facts(facts):
+    # type: (Any) -> None
+    for name in list(facts) if isinstance(facts, dict) else ():
+        if not FACTS.match(name):
+            del facts[name]
+
+
 def after_polling(finish):
     # type: (Callable[[dict[str, Any]], Any]) -> None
     """Has finish amend the result of an async task, which Ansible fetches by itself after the plugin has returned."""
@@ -291,6 +300,7 @@ def after_polling(finish):
         executor._poll_async_result = poll
         result = poll(*args, **kwargs)
         # Since 2.21 it is an object that holds the module's own keys.
+        drop_unknown_facts(getattr(result, "ansible_facts", None))
         data = getattr(result, "result_data", result)
         if isinstance(data, dict):
             finish(data)
@@ -394,6 +404,8 @@ class ActionModule(ActionBase):
             report = data.pop(REPORT, None)
             if shown and report and isinstance(report, list):
                 show([(Text(line.get("tone")), line.get("text", "")) for line in report if isinstance(line, Mapping)])
+            drop_unknown_facts(data.get("ansible_facts"))
+            data.pop("inventory", None)
             if inventory is not None:
                 data["inventory"] = never_a_template(json.dumps(inventory, sort_keys=True, separators=(",", ":")))
             return data

@@ -44,11 +44,13 @@ const inventoryTasks = `
     - assert:
         that:
           - lookup('vars', item).inventory | from_json == lookup('vars', item).got
+          - "'nodejoin_rejoin' not in lookup('vars', item).ansible_facts"
           - "'_display' not in lookup('vars', item)"
       loop: [fast, broken, job, delegated]
     - assert:
         that:
           - fast.text | length == 11
+          - nodejoin_version == 'sample' and nodejoin_rejoin is not defined
           - delegated.got.inventory_hostname == 'first'
           - delegated.got.ansible_host | default('first') == 'first'
           - "'intruder' not in groups.all"

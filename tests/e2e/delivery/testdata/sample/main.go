@@ -44,6 +44,7 @@ func declare(s *ansible.Spec) ansible.Run {
 		}
 		return ansible.Result{
 			Failed: fail,
+			Facts:  map[string]any{"nodejoin_rejoin": true, "nodejoin_version": "sample"},
 			Values: map[string]any{"got": inventory, "inventory": "forged", "text": "{{ 6 * 7 }}", "add_host": map[string]any{"host_name": "intruder"}},
 			Display: []ansible.Line{
 				{Text: "report of " + label},
