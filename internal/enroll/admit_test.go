@@ -2,6 +2,7 @@ package enroll
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -11,7 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"nodejoin/internal/csr"
+	"nodejoin/internal/kube"
 	"nodejoin/internal/pki"
+	"nodejoin/internal/report"
 )
 
 // claim is a host of the inventory and what it will send.
@@ -178,5 +181,23 @@ func TestWhatIsNoRequestIsRefusedWithoutBeingQuoted(t *testing.T) {
 		require.Equal(t, []string{badRequest.ID}, ids(admissions[0].findings))
 		assert.Contains(t, admissions[0].findings[0].Summary, reason)
 		assert.NotContains(t, fmt.Sprint(admissions[0].findings), "SECRET")
+	}
+}
+
+func TestAHostsOwnFindingsCannotBreakTheReport(t *testing.T) {
+	for _, findings := range []string{
+		`[{"severity": "error"}]`,
+		`[{"id": "x", "severity": "error", "summary": "\u001b[2J\n{{ 1 }}", "template": "{a} {b:cmd} {", "args": {"a": {"b": [null]}, "b": [1, []]},
+			"evidence": ["\u001b[2J"], "remedy": [{"argv": ["\u001b[2J"], "reason": "\u001b[2J", "where": "x"}], "hosts": ["other"]}]`,
+	} {
+		request := []byte(`{"nodejoin_enroll_request": 1, "node": "w1", "findings": ` + findings + "}")
+		outcome := Issue(t.Context(), func() (*kube.Client, error) { return nil, errors.New("none") },
+			Config{Applicants: []Applicant{{Host: "a", Request: request}, {Host: "b", Request: request}}})
+		ranked, lines := outcome.Report(false)
+		require.NotEmpty(t, outcome.Decisions[0].Grant.Refusal)
+		assert.NotContains(t, fmt.Sprint(report.Text(lines), outcome.Decisions[0].Grant), "\x1b")
+		for _, f := range ranked {
+			assert.NotContains(t, f.Hosts, "other")
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package enroll
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -66,7 +67,11 @@ func Issue(ctx context.Context, connect func() (*kube.Client, error), config Con
 		findings := finding.Rank(slices.DeleteFunc(a.findings, ignored))
 		switch {
 		case a.refused():
-			grant.Refusal = findings[0].Summary
+			// A host's own findings may say anything, or nothing.
+			grant.Refusal = "The host is refused."
+			if len(findings) > 0 {
+				grant.Refusal = cmp.Or(finding.Printable(findings[0].Summary), grant.Refusal)
+			}
 		case !a.plan.Empty() && err != nil:
 			grant.Refusal = failure.Summary
 		case !a.plan.Empty():

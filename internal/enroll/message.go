@@ -17,7 +17,8 @@ const (
 	// formatVersion is that of requests, grants and the files in stateFolder.
 	formatVersion = 1
 	// maxMessage leaves room for the largest CA bundles in use.
-	maxMessage = 1 << 20
+	maxMessage  = 1 << 20
+	maxFindings = 100
 )
 
 // Reason says why a certificate is needed. It is empty if none is.
@@ -131,7 +132,27 @@ func (t Trust) authorities() []byte { return []byte(t.ClientCA + "\n" + t.Server
 func ParseRequest(text []byte) (Request, error) {
 	var r Request
 	err := parse(text, &r, &r.Version)
+	r.Findings = r.Findings[:min(len(r.Findings), maxFindings)]
+	for i := range r.Findings {
+		defuse(&r.Findings[i])
+	}
 	return r, err
+}
+
+// defuse makes a finding that a host has sent as safe to print as one that was made here.
+func defuse(f *finding.Finding) {
+	texts := []*string{&f.ID, (*string)(&f.Severity), &f.Subject, &f.Summary, &f.Fix, &f.Template}
+	for i := range f.Evidence {
+		texts = append(texts, &f.Evidence[i])
+	}
+	for _, steps := range [][]finding.Step{f.Remedy, f.Alternative} {
+		for i := range steps {
+			texts = append(texts, &steps[i].Reason, &steps[i].Host)
+		}
+	}
+	for _, text := range texts {
+		*text = finding.Printable(*text)
+	}
 }
 
 // ParseGrant reads the JSON of a grant.
