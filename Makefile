@@ -5,7 +5,7 @@ export NODEJOIN_TOOLS ?= $(CURDIR)/.tools
 
 ARCHES ?= amd64 arm64 ppc64le s390x
 
-.PHONY: help demo join dist docs test test-machines machines-up machine-tools test-race lint bench have-go
+.PHONY: help demo join dist docs test test-machines machines-up machine-tools test-race lint bench bench-machines have-go
 
 help:
 	@echo 'make demo                 join three test hosts to a real control plane, on this machine'
@@ -91,8 +91,12 @@ lint: have-go
 bench: have-go
 	@scripts/install-tools etcd kubernetes-1.34 kubernetes-1.9 ansible-2.20 ansible-2.9 openssh
 	@go run ./tests/bench $(if $(value OPENSHIFT_ANSIBLE),-upstream "$$(cd "$$OPENSHIFT_ANSIBLE" && pwd)") $(ARGS)
+	$(if $(ARGS),,@$(MAKE) --no-print-directory bench-machines)
 	@echo
 	@go test ./modules -run '^$$' -bench BenchmarkClusterCheck2000 -benchtime 5x
+
+bench-machines: machine-tools
+	@go run ./tests/bench/kubeadm
 
 .PHONY: install-dropin uninstall-dropin test-upstream
 
