@@ -49,7 +49,7 @@ func (f facts) obstacle(node string) (finding.Finding, bool) {
 	case !f.Kubelet.Installed():
 		return notInstalled.Found(node, "No kubelet is installed, and enroll installs no packages.").
 			FixedBy(finding.Do("Install a container runtime, and the packages kubelet and kubeadm of the cluster's version"), runAgain()), true
-	case f.kubeconfig == "" || f.neverJoined() && !(f.hasKubeadm && f.kubeadmWrites):
+	case f.kubeconfig == "" || f.neverJoined() && (!f.hasKubeadm || !f.kubeadmWrites):
 		return notInstalled.Found(node, "The kubelet has never been set up, and the host lacks kubeadm or its drop-in for the kubelet's unit.").
 			FixedBy(finding.Do("Install the package kubeadm of the cluster's version"), runAgain()).
 			Or(finding.Do("On OpenShift or kubespray, add the host with the installer's own scale-up playbook").On(finding.Controller)), true

@@ -153,7 +153,7 @@ func (in *install) describe() (changes []string) {
 
 func (in *install) rewritesKubeconfig() bool {
 	own, usable := in.disk.kubeconfig("kubeconfig")
-	return in.grant.Plan.Client != "" && !(usable && own.uses(in.disk.kubelet.Certificates().Current(pki.Client)))
+	return in.grant.Plan.Client != "" && (!usable || !own.uses(in.disk.kubelet.Certificates().Current(pki.Client)))
 }
 
 func (in *install) restoresCA() bool {

@@ -56,11 +56,11 @@ func TestEnrollStopsAtWhatIsNotItsJob(t *testing.T) {
 	foreign.WriteFile(t, "/etc/kubernetes/pki/ca.crt", other.Cert)
 	all := []*machines.Machine{
 		master, foreign, broken("enroll.not_installed", "rm /usr/bin/kubeadm"), broken("runtime.stopped", "systemctl stop containerd"),
-		broken("enroll.install_failed", "echo 0 >/proc/sys/net/ipv4/ip_forward"),
+		broken("enroll.install_failed", "systemd-run /usr/sbin/sshd -D -p 10250"),
 	}
 	inventory := machines.Inventory([]*machines.Machine{cluster.Master(), master}, all[1:])
 	// This leaves the fault for kubeadm to find.
-	inventory.Hosts[len(all)].Vars["nodejoin_ignore"] = []string{"host.ip_forward"}
+	inventory.Hosts[len(all)].Vars["nodejoin_ignore"] = []string{"port.in_use"}
 	before := onEach(t, all, membershipFiles)
 	run := runEnroll(t, inventory)
 	var names []string
