@@ -160,8 +160,8 @@ func (o *enrollIssueOptions) readResults() error {
 		o.hosts = append(o.hosts, h)
 	}
 	cluster, err := inventory.ReadCluster(all)
-	o.connection.Kubeconfig = cmp.Or(cluster.Connection.Kubeconfig, o.controllerKubeconfig, o.connection.Kubeconfig)
-	o.connection.Context = cmp.Or(cluster.Connection.Context, o.connection.Context)
+	cluster.Connection.Kubeconfig = cmp.Or(cluster.Connection.Kubeconfig, o.controllerKubeconfig)
+	o.connection.Options = o.connection.under(cluster.Connection)
 	o.Platform, o.seconds = cluster.Platform, int(cluster.Timeout.Seconds())
 	return err
 }

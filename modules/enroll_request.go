@@ -31,6 +31,7 @@ const enrollExample = `
   nodejoin.openshift.enroll_issue:
     hosts:
       - host: "{{ inventory_hostname }}"
+        address: "{{ ansible_host | default(inventory_hostname) }}"
         request: "{{ asked.request }}"
   delegate_to: "{{ groups.masters[0] }}"
   become: true
@@ -113,6 +114,7 @@ func (o *enrollRequestOptions) readVariables() error {
 	if o.variables == nil {
 		return nil
 	}
+	o.variables = inventory.Variables(o.variables).WithMetadataURL(o.naming.MetadataURL)
 	h, hostErr := inventory.Variables(o.variables).Host()
 	e, err := inventory.Variables(o.variables).Enroll()
 	o.naming, o.ignore, o.NodeIP, o.ServingCertificates = namingOptions(h.Naming), h.Ignore, e.NodeIP, e.ServingCertificates

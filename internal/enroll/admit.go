@@ -1,6 +1,7 @@
 package enroll
 
 import (
+	"cmp"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
@@ -148,10 +149,10 @@ func admit(admissions []*admission, applicants []Applicant, c cluster) {
 		case a.unproven == nil && !a.owns && !a.Policy.Rejoin && !a.plan.Empty():
 			a.refuse(nameTaken.Found(r.Node, "The host holds an earlier key of {node}, but that Node is Ready, and seems to be another machine.", r.Node).
 				Showing("the Node has the addresses "+finding.List(node.addresses())+" and the machine id "+node.Status.NodeInfo.MachineID,
-					"the host is reached at "+a.Address+" and has the machine id "+r.MachineID).
-				FixedBy(finding.Do("If this is a copy or a predecessor of that machine, remove its old membership").Run("kubeadm", "reset", "--force"),
-					finding.Do("Give it a hostname of its own"), runAgain()).
-				Or(finding.Do("If it is that machine, run enroll again in a minute, when its Node is no longer Ready").On(finding.Controller)))
+					"the host is reached at "+cmp.Or(a.Address, "an address that was not given")+" and has the machine id "+r.MachineID).
+				FixedBy(finding.Do("Run enroll again in a minute. If this host is that machine, its Node will no longer be Ready by then").On(finding.Controller)).
+				Or(finding.Do("If this is a copy or a predecessor of that machine, remove its old membership").Run("kubeadm", "reset", "--force"),
+					finding.Do("Give it a hostname of its own"), runAgain()))
 		default:
 			byName[r.Node] = append(byName[r.Node], a)
 		}

@@ -63,6 +63,7 @@ EXAMPLES = r'''
   nodejoin.openshift.enroll_issue:
     hosts:
       - host: "{{ inventory_hostname }}"
+        address: "{{ ansible_host | default(inventory_hostname) }}"
         request: "{{ asked.request }}"
   delegate_to: "{{ groups.masters[0] }}"
   become: true

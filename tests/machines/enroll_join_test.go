@@ -85,7 +85,9 @@ func TestEnrollFinishesAfterBeingKilled(t *testing.T) {
 	issue := func() string {
 		request := worker.RunModule(t, "enroll_request", nil)
 		require.False(t, request.Bool("failed"), request)
-		issued := cluster.Master().RunModule(t, "enroll_issue", lab.Object{"hosts": []lab.Object{{"host": worker.Name, "request": request.Get("request")}}})
+		issued := cluster.Master().RunModule(t, "enroll_issue", lab.Object{"hosts": []lab.Object{
+			{"host": worker.Name, "address": worker.Address.String(), "request": request.Get("request")},
+		}})
 		require.False(t, issued.Bool("failed"), issued)
 		return issued.Text("grants", worker.Name)
 	}

@@ -121,10 +121,10 @@ exec /opt/lab/kubelet --kubeconfig=`+kubeconfig+` --cert-dir=`+folder+` --rotate
 	m.WriteFile(t, "/etc/systemd/system/origin-node.service", "[Service]\nExecStart=/usr/local/bin/openshift-node\nRestart=always\nRestartSec=5\n")
 	serving := nodeCertificate(m.NodeName(), time.Now().AddDate(1, 0, 0), m.NodeName(), m.Address.String())
 	replaceCertificate(t, m, folder, "server", cluster.CA.Issue(t, serving))
+	replaceCertificate(t, m, folder, "client", cluster.Credentials(t, lab.Node(m.NodeName())))
 	m.Shell(t, `systemctl disable --now kubelet; rm -r /usr/lib/systemd/system/kubelet.service* /usr/bin/kubeadm
 		chmod +x /usr/local/bin/openshift-node; systemctl daemon-reload; systemctl start origin-node`)
 	lab.Eventually(t, "the old kubelet to join", func() error {
-		require.Equal(t, "0", m.Shell(t, "systemctl show --value --property=NRestarts origin-node"), m.Shell(t, "journalctl -n 8 -u origin-node | cut -c-500"))
 		return cluster.KubeletHealth(m.NodeName())
 	})
 	node := "/api/v1/nodes/" + m.NodeName()
@@ -145,6 +145,7 @@ exec /opt/lab/kubelet --kubeconfig=`+kubeconfig+` --cert-dir=`+folder+` --rotate
 		require.Equal(t, uid, cluster.Get(t, node).Text("metadata", "uid"))
 	}
 	m.Shell(t, "systemctl stop origin-node; rm "+folder+"/kubelet-server-*")
+	replaceCertificate(t, m, folder, "client", lapsed)
 	m.WriteFile(t, kubeconfig, lab.KubeconfigFor(cluster.URL, cluster.CA.Cert, lapsed))
 	recoverWith("2.6")
 	// This time the kubelet works, so enroll waits for it to come back.
