@@ -44,10 +44,10 @@ func clusterReport(machine host.Machine) ansible.Module {
 		Declare: func(s *ansible.Spec) ansible.Run {
 			o := &clusterReportOptions{machine: machine}
 			s.String(&o.job, "job", "The playbook that the snapshots were taken for.").
-				Choices(string(diagnosis.Names), string(diagnosis.Preflight), string(diagnosis.Join), string(diagnosis.Diagnose)).Required()
+				Choices(string(diagnosis.Names), string(diagnosis.Preflight), string(diagnosis.Join), string(diagnosis.Diagnose), string(diagnosis.Certificates)).Required()
 			o.fleet.declare(s)
 			s.Raw(&o.api, "api", "For `join`: what `cluster_join` returned under this name.")
-			s.Bool(&o.askAPI, "ask_api", "For `diagnose`: whether this host is one that should ask the API.").Default(true)
+			s.Bool(&o.askAPI, "ask_api", "For `diagnose` and `certificates`: whether this host is one that should ask the API.").Default(true)
 			o.connection.declare(s)
 			return o.run
 		},
@@ -83,12 +83,17 @@ func (o *clusterReportOptions) run(ctx context.Context, task *ansible.Task) (ans
 			return connect(task, o.connection.under(cluster.Connection))
 		}))
 		snapshot.API.From = o.fleet.apiHost
+	case diagnosis.Certificates:
+		snapshot.API = &diagnosis.APILook{From: o.fleet.apiHost}
+		if client, err := connect(task, o.connection.under(cluster.Connection)); err == nil && o.askAPI {
+			snapshot.API.Approvers = diagnosis.LookAtApprovers(ctx, client)
+		}
 	case diagnosis.Names, diagnosis.Preflight:
 	}
 	verdict := diagnosis.Judge(snapshot)
 	result := verdictResult(verdict, verdict.Passed())
 	result.Failed, result.Display, result.Values["failures"] = false, display(verdict.Report), verdict.Failures
-	if snapshot.API != nil {
+	if snapshot.Job == diagnosis.Join || snapshot.Job == diagnosis.Diagnose {
 		result.Values["nodes"] = verdict.Approvals.States
 	}
 	if cluster.KeepsSnapshot {

@@ -103,7 +103,10 @@ func (o *fleetOptions) read(task *ansible.Task, job diagnosis.Job) (s diagnosis.
 		return s, cluster, err
 	}
 	cluster.Connection.Kubeconfig = cmp.Or(cluster.Connection.Kubeconfig, o.controllerKubeconfig)
-	s.Settings = diagnosis.Settings{FailOn: "error", Known: cluster.Known, Sources: o.sources, Dropin: o.dropin}
+	s.Settings = diagnosis.Settings{FailOn: "error", Known: cluster.Known, Sources: o.sources, Dropin: o.dropin, WarnDays: cluster.WarnDays}
+	if job == diagnosis.Certificates {
+		s.Settings.FailOn = cluster.FailOn
+	}
 	if job == diagnosis.Preflight {
 		s.Settings.FailOn = cluster.FailOn
 		// Only the drop-in runs under the same Ansible as openshift-ansible will.

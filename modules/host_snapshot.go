@@ -41,7 +41,7 @@ func hostSnapshot(machine host.Machine) ansible.Module {
 		Declare: func(s *ansible.Spec) ansible.Run {
 			o := &hostSnapshotOptions{machine: machine}
 			s.String(&o.stage, "stage", "What to gather. `listen`, `check` and `release` are the three rounds of preflight.").
-				Choices(string(diagnosis.Names), string(diagnosis.Join), string(diagnosis.Diagnose), "listen", "check", "release").Required()
+				Choices(string(diagnosis.Names), string(diagnosis.Join), string(diagnosis.Diagnose), string(diagnosis.Certificates), "listen", "check", "release").Required()
 			s.Dict(&o.variables, "inventory", "The host's variables.")
 			s.Int(&o.hostCount, "host_count", "For `listen`: the number of hosts in the play, which decides how long the listener lasts.").Default(1)
 			s.Raw(&o.order, "order", "For `check`: this host's item of what `preflight_plan` returned.")
@@ -78,6 +78,8 @@ func (o *hostSnapshotOptions) run(ctx context.Context, task *ansible.Task) (ansi
 		look, err = diagnosis.LookAtNames(ctx, o.machine, h)
 	case diagnosis.Join, diagnosis.Diagnose:
 		look, err = diagnosis.LookAtNode(ctx, o.machine, variables, job, o.connection.under, connector(task))
+	case diagnosis.Certificates:
+		look, err = diagnosis.LookAtCertificates(ctx, o.machine, h)
 	case "release":
 		look.Paths.Stopped = netpath.Stop(ctx, o.ports)
 	default:

@@ -13,6 +13,8 @@ var verdictReturns = []ansible.Return{
 	findingsReturn,
 	{Name: "report", Type: "list", Doc: "Lines for people: a table of hosts, the findings, and a count."},
 	{Name: "hosts", Type: "list", Contains: rowKeys, Doc: "How each host stands."},
+	{Name: "certificates", Type: "list", When: "job certificates", Doc: "Every certificate, soonest end first: its `host`, `use`, `path`, " +
+		"`not_after`, `days_left`, `renewed_by` and, if nothing renews it, the steps of a `remedy`."},
 	{Name: "passed", Type: "bool", Doc: "Whether no finding fails the run."},
 }
 
@@ -24,6 +26,9 @@ func verdictResult(v diagnosis.Verdict, passed bool) ansible.Result {
 	}
 	result.Text = report.Text(v.Report)
 	result.Values["report"], result.Values["hosts"], result.Values["passed"] = result.Text, v.Rows, passed
+	if v.Certificates != nil {
+		result.Values["certificates"] = v.Certificates
+	}
 	return result
 }
 

@@ -61,11 +61,11 @@ func parse(data []byte) (s Snapshot, err error) {
 		return s, fmt.Errorf("is damaged: %w", err)
 	}
 	switch {
-	case !slices.Contains([]Job{Names, Preflight, Join, Diagnose}, s.Job):
+	case !slices.Contains([]Job{Names, Preflight, Join, Diagnose, Certificates}, s.Job):
 		return s, fmt.Errorf("is damaged: %.40q is no playbook that takes snapshots", s.Job)
 	case len(s.Hosts) == 0:
 		return s, errors.New("is damaged: it holds no host")
-	case s.API == nil && (s.Job == Join || s.Job == Diagnose):
+	case s.API == nil && (s.Job == Join || s.Job == Diagnose || s.Job == Certificates):
 		return s, errors.New("is damaged: it lacks the API's side")
 	}
 	return s, nil

@@ -82,6 +82,7 @@ func (s *Snapshot) LookAtAPI(ctx context.Context, m host.Machine, cluster invent
 	group, ctx := parallel.NewGroup(ctx)
 	group.Go(func() { look.DaemonSets = lookAtDaemonSets(ctx, client, cluster.DaemonSets) })
 	group.Go(func() { look.Services = lookAtServices(ctx, m, client, cluster.Services) })
+	group.Go(func() { look.Approvers = LookAtApprovers(ctx, client) })
 	group.Go(func() { look.Verifier = findVerifier(ctx, client) })
 	if look.Approvals.Cluster.Platform == platform.OpenShift4 {
 		group.Go(func() { look.Known = openShift4Networks(ctx, client) })

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"nodejoin/internal/controlplane"
+	"nodejoin/internal/expiry"
 	"nodejoin/internal/host"
 	"nodejoin/internal/hostcheck"
 	"nodejoin/internal/inventory"
@@ -51,6 +52,9 @@ func LookAtNode(
 			return look, err
 		}
 		look.Kubelet, look.ControlPlane = nil, &observed
+	}
+	if job == Diagnose {
+		look.Certificates = new(expiry.Gather(ctx, m, look.Node().Kubelet, isMaster))
 	}
 	look.Machine = new(hostcheck.Gather(ctx, m, look.Node().Kubelet))
 	return look, ctx.Err()

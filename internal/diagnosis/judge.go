@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"nodejoin/internal/csr"
+	"nodejoin/internal/expiry"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/hostcheck"
 	"nodejoin/internal/preflight"
@@ -24,6 +25,8 @@ type Verdict struct {
 	Report   []report.Line
 	// Approvals is the API's side alone. It is empty for a job that does not ask the API.
 	Approvals csr.Outcome
+	// Certificates are those of every host, soonest end first. They are nil for any job but Certificates.
+	Certificates []expiry.Entry
 }
 
 // Passed reports whether no host fails.
@@ -48,6 +51,8 @@ func Judge(s Snapshot) Verdict {
 		t = s.judgeNames()
 	case Preflight:
 		t = s.judgePreflight()
+	case Certificates:
+		t, v.Certificates = s.judgeCertificates()
 	case Join, Diagnose:
 		v.Approvals = csr.Judge(s.API.Approvals, nil)
 		t = s.judgeBothSides(v.Approvals)
@@ -59,6 +64,8 @@ func Judge(s Snapshot) Verdict {
 	v.Rows, v.Failures = t.rows(v.Findings, s.Settings.FailOn)
 	if v.Report = report.Whole(v.Rows, v.Findings, t.notes...); s.Job == Names {
 		v.Report = s.namesReport(v.Findings)
+	} else if s.Job == Certificates {
+		v.Report = certificatesReport(v)
 	}
 	return v
 }

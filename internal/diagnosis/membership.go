@@ -94,6 +94,7 @@ func (s Snapshot) judgeBothSides(approvals csr.Outcome) (t trial) {
 					m.Findings = append(m.Findings, found)
 				}
 			}
+			m.Findings = append(m.Findings, s.expiryWarnings(h, m)...)
 			delete(workloads, cmp.Or(m.expected, " "))
 			if s.Job == Join && s.API.Approvals.DryRun {
 				m.Findings = asWarnings(m.ranked(), m.expected == "" || len(s.API.Approvals.Faults) > 0)

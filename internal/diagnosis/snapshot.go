@@ -9,6 +9,7 @@ import (
 	"nodejoin/internal/controlplane"
 	"nodejoin/internal/csr"
 	"nodejoin/internal/daemonset"
+	"nodejoin/internal/expiry"
 	"nodejoin/internal/hostcheck"
 	"nodejoin/internal/inventory"
 	"nodejoin/internal/kubeletcheck"
@@ -21,10 +22,11 @@ import (
 type Job string
 
 const (
-	Names     Job = "node_names"
-	Preflight Job = "preflight"
-	Join      Job = "join"
-	Diagnose  Job = "diagnose"
+	Names        Job = "node_names"
+	Preflight    Job = "preflight"
+	Join         Job = "join"
+	Diagnose     Job = "diagnose"
+	Certificates Job = "certificates"
 )
 
 // Snapshot is all that a run gathered. It is a stored format: file.go says what may change in it.
@@ -48,6 +50,8 @@ type Settings struct {
 	FailOn    string              `json:"fail_on"`
 	Installer preflight.Installer `json:"installer,omitzero"`
 	Known     hostcheck.Cluster   `json:"known,omitzero"`
+	// WarnDays is how long before its end a certificate is warned of.
+	WarnDays int `json:"warn_days,omitempty"`
 	// Sources are the inventory's paths, and Dropin is the drop-in's folder if that ran. Remedies that run a playbook use them.
 	Sources []string `json:"sources,omitempty"`
 	Dropin  string   `json:"dropin,omitempty"`
@@ -77,6 +81,8 @@ type Look struct {
 	// ControlPlane holds the kubelet's facts too, in place of Kubelet.
 	ControlPlane *controlplane.Observation `json:"control_plane,omitempty"`
 
+	Certificates *expiry.Facts `json:"certificates,omitempty"`
+
 	Preflight *preflight.Facts `json:"preflight,omitempty"`
 	Paths     Paths            `json:"paths,omitzero"`
 }
@@ -86,6 +92,7 @@ func (l Look) Then(later Look) Look {
 	if later.Node() != nil {
 		return later
 	}
+	l.Certificates = cmp.Or(later.Certificates, l.Certificates)
 	l.Naming, l.Preflight, l.Paths = cmp.Or(later.Naming, l.Naming), cmp.Or(later.Preflight, l.Preflight), l.Paths.then(later.Paths)
 	return l
 }
@@ -128,6 +135,7 @@ type APILook struct {
 	Approvals  csr.Snapshot    `json:"approvals"`
 	DaemonSets []DaemonSetLook `json:"daemon_sets,omitempty"`
 	Services   []ServiceLook   `json:"services,omitempty"`
+	Approvers  Approvers       `json:"approvers,omitzero"`
 	// Verifier names a program in the cluster that verifies kubelets' serving certificates.
 	Verifier string `json:"verifier,omitempty"`
 	// Known holds the networks and the network plugin, where the API tells them.

@@ -17,7 +17,7 @@ import (
 var clusterWide = []string{
 	"nodejoin_context", "nodejoin_daemonsets", "nodejoin_fail_fast", "nodejoin_fail_on", "nodejoin_installer_release",
 	"nodejoin_kubeconfig", "nodejoin_network_plugin", "nodejoin_platform", "nodejoin_pod_network", "nodejoin_service_network",
-	"nodejoin_services", "nodejoin_timeout", "nodejoin_wait_ready",
+	"nodejoin_services", "nodejoin_timeout", "nodejoin_wait_ready", "nodejoin_warn_days",
 }
 
 // readByPlaybooks are cluster-wide too, but playbooks read them from their first host, so every host must have them or none.
@@ -54,6 +54,7 @@ type Cluster struct {
 	FailFast, WaitReady bool
 	FailOn              string
 	InstallerRelease    string
+	WarnDays            int
 	// Known holds the networks and the network plugin.
 	Known      hostcheck.Cluster
 	DaemonSets []DaemonSet
@@ -76,6 +77,7 @@ func ReadCluster(hosts []Variables) (Cluster, error) {
 		FailFast:         r.flag(true, "nodejoin_fail_fast"),
 		WaitReady:        r.flag(false, "nodejoin_wait_ready"),
 		FailOn:           read(r, choice("error", "warning", "never"), "error", "nodejoin_fail_on"),
+		WarnDays:         read(r, between(0, 36500), 30, "nodejoin_warn_days"),
 		InstallerRelease: r.text("nodejoin_installer_release", "openshift_release"),
 		Known: hostcheck.Cluster{
 			PodNetworks:     read(r, networks, nil, "nodejoin_pod_network", "kube_pods_subnet", "osm_cluster_network_cidr"),

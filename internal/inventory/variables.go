@@ -22,6 +22,7 @@ var Names = []string{
 	"nodejoin_node_name", "nodejoin_platform", "nodejoin_pod_network", "nodejoin_port_timeout", "nodejoin_public_names",
 	"nodejoin_rejoin", "nodejoin_report_file", "nodejoin_resolv_conf", "nodejoin_roles", "nodejoin_service_network", "nodejoin_services",
 	"nodejoin_snapshot_file", "nodejoin_timeout", "nodejoin_trust_node_status", "nodejoin_verify_kubelet", "nodejoin_wait_ready",
+	"nodejoin_warn_days",
 
 	"etcd_client_port", "etcd_ip", "etcd_peer_port", "openshift_cloudprovider_kind", "openshift_deployment_type",
 	"openshift_generate_no_proxy_hosts", "openshift_ip", "openshift_kubeconfig_path", "openshift_kubelet_name_override",

@@ -60,7 +60,16 @@ func (f Facts) bootstrapAgain() steps {
 }
 
 func (f Facts) withNewCredential(found finding.Finding) finding.Finding {
-	return found.FixedBy(enroll()).Or(f.bootstrapAgain()...)
+	remedy := steps{enroll()}
+	// A node that has lost its keys cannot prove who it is, so it gets its name back only while its Node is down.
+	if name := f.Name(); f.Client.Failure.Failed() && len(f.PendingKeys) == 0 && name != "" {
+		remedy = steps{
+			finding.Do("Stop the kubelet").Run("systemctl", "stop", f.Kubelet.Unit()),
+			f.kubectl(finding.Do("Wait until its Node counts as down"), "wait", "--for=condition=Ready=Unknown", "--timeout=5m", "node/"+name),
+			finding.Playbook("Vouch for this host, and give it a new certificate", "enroll", "-e", "nodejoin_rejoin=true"),
+		}
+	}
+	return found.FixedBy(remedy...).Or(f.bootstrapAgain()...)
 }
 
 func (f Facts) withoutCredential() []finding.Finding {
@@ -107,7 +116,7 @@ func (f Facts) badCredential() (found finding.Finding, bad bool) {
 		return credentialRejected.Found("", "The API at {server} does not let the bootstrap credential in {file} file certificate requests.", f.API.Server, used.Path).
 			Showing(f.API.Failure.Error).FixedBy(finding.Do("Bind its user or group to the cluster role system:node-bootstrapper").On(finding.Master)), true
 	case f.Client.Expired(f.Clock) && f.API.Bootstrapping:
-		approve := steps{playbook(finding.Do("Approve that request, for a name that has its Node already"), "join", "-e", "nodejoin_rejoin=true")}
+		approve := steps{finding.Playbook("Approve that request, for a name that has its Node already", "join", "-e", "nodejoin_rejoin=true")}
 		// A kubelet turns to its bootstrap credential only as it starts.
 		if !f.Kubelet.Running() || f.Kubelet.Started.Before(f.Client.NotAfter) {
 			approve = append(f.thenRestart(), approve...)
@@ -140,7 +149,7 @@ func (f Facts) badPath() finding.Finding {
 			f.API.Server, f.API.Failure.Certificate.Issuer).Showing(failure.Evidence...).Definitely(true).FixedBy(
 			finding.Do("If it is to join the new cluster, stop the kubelet").Run("systemctl", "stop", f.Kubelet.Unit()),
 			setAside("its kubeconfig", f.Client.Path), setAside("its certificates", string(f.Kubelet.Certificates())),
-			setAside("the earlier CA", f.Kubelet.Value("client-ca-file")), playbook(finding.Do("Join it"), "enroll"))
+			setAside("the earlier CA", f.Kubelet.Value("client-ca-file")), finding.Playbook("Join it", "enroll"))
 	case line.File == "":
 	case f.API.DNS.Status == dnsprobe.Found && !dnsprobe.Overlap(f.API.DNS.Addresses, []netip.Addr{line.Address}):
 		// The line goes too if no name is left on it.

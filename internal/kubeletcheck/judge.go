@@ -62,7 +62,7 @@ func (f Facts) nodeIP() []finding.Finding {
 			fix = change(setting, strings.Replace(setting.Value, ip.String(), nearest.String(), 1))
 		}
 		return []finding.Finding{foreignNodeIP.Found("", "The kubelet's node IP {ip} is on none of this host's interfaces, which have {addresses}.", ip, f.Network.Addresses).
-			Showing(setting.String()).FixedBy(append(f.thenRestart(fix), playbook(finding.Do("Approve its serving certificate, if it asks for one"), "join"))...)}
+			Showing(setting.String()).FixedBy(append(f.thenRestart(fix), finding.Playbook("Approve its serving certificate, if it asks for one", "join"))...)}
 	}
 	return nil
 }
@@ -89,11 +89,11 @@ func Unverifiable(f Facts, verifier string) []finding.Finding {
 		return nil
 	}
 	byHand := append(f.thenRestart(finding.Do("Set `serverTLSBootstrap: true` in the kubelet's config (before 1.12, the feature gate RotateKubeletServerCertificate=true)")),
-		playbook(finding.Do("Approve its request"), "join"))
+		finding.Playbook("Approve its request", "join"))
 	found := rotationOff.Found("", "{verifier} cannot verify the kubelet, which signs its own serving certificate and will not ask for one.", verifier).
 		Showing(f.Log.Distrusted).FixedBy(byHand...)
 	if f.kubeadm() {
-		found = found.FixedBy(playbook(finding.Do("Turn on serverTLSBootstrap, and have the cluster sign the kubelets' certificates"),
+		found = found.FixedBy(finding.Playbook("Turn on serverTLSBootstrap, and have the cluster sign the kubelets' certificates",
 			"enroll", "-e", "nodejoin_serving_certificates=true")).Or(byHand...)
 	}
 	return []finding.Finding{found}

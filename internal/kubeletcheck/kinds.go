@@ -103,8 +103,7 @@ var (
 	staleBridge = finding.Define(finding.Kind{ID: "cni.stale_bridge", Severity: finding.Error, Proven: true,
 		Meaning: "The pods' bridge still has the address that an earlier cluster or network plugin gave it, so pods get no network."})
 	networkPod = finding.Define(finding.Kind{ID: "pod.network_failing", Severity: finding.Error,
-		Meaning:  "The pod of the network plugin or of kube-proxy on this node keeps exiting, or cannot get its image.",
-		Explains: []string{"cni.not_configured"}})
+		Meaning: "The pod of the network plugin or of kube-proxy on this node keeps exiting, or cannot get its image."})
 	noSandbox = finding.Define(finding.Kind{ID: "pod.no_sandbox", Severity: finding.Error,
 		Meaning: "The runtime cannot set up a pod on this node, for none of the other reasons. The summary quotes its error."})
 	pressure = finding.Define(finding.Kind{ID: "node.pressure", Severity: finding.Error,

@@ -65,7 +65,8 @@ func (f Facts) cni() []finding.Finding {
 	case stale:
 		found = staleBridge.Found("", "Pods get no network: the bridge {bridge} still has the address of an earlier pod network.", bridge).
 			FixedBy(finding.Do("Delete the bridge, which the plugin makes again").Run("ip", "link", "delete", bridge))
-	case c.Folder == "":
+	// A network plugin whose pod fails has yet to write its files.
+	case c.Folder == "", slices.ContainsFunc(f.NetworkPods, func(p NetworkPod) bool { return p.Container != "" && !p.isProxy() }):
 		return nil
 	case c.File == "" && trouble != "":
 		found = cniAbsent.Found("", "The node is not Ready, because it has no network plugin: {folder} holds no CNI configuration.", c.Folder).FixedBy(f.getCNI()...)

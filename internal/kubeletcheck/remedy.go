@@ -23,13 +23,7 @@ func (f Facts) kubeadm() bool {
 	return f.Client.Path == kubeadmKubeconfig && f.Kubelet.Value("config") == kubeadmConfig
 }
 
-// playbook runs one of this collection's. The host does not know the inventory's path, so a word stands for it.
-func playbook(step finding.Step, name string, args ...string) finding.Step {
-	return step.On(finding.Controller).Run(slices.Concat(
-		[]string{"ansible-playbook", "-i", "INVENTORY", "--become", "nodejoin.openshift." + name}, args)...)
-}
-
-func enroll() finding.Step { return playbook(finding.Do("Give the node a new certificate"), "enroll") }
+func enroll() finding.Step { return finding.Playbook("Give the node a new certificate", "enroll") }
 
 // kubectl runs a command as the cluster's administrator.
 func (f Facts) kubectl(step finding.Step, args ...string) finding.Step {

@@ -180,3 +180,12 @@ func TestSwapIsTurnedOffForGood(t *testing.T) {
 	assert.Equal(t, []string{"swapoff", "-a"}, stopped.Remedy[0].Argv)
 	assert.Equal(t, fstab+"#UUID=1\tnone\tswap\tsw 0 0\n", edit(t, m, stopped.Remedy, "/etc/fstab"))
 }
+
+func TestNoRuntimeIsBlamedOnlyWhereSystemdWouldKnowOfOne(t *testing.T) {
+	m := withKubelet(t, "", nil)
+	k := gather(t, m).Kubelet
+	runtime := GatherRuntime(t.Context(), m, k)
+	assert.Empty(t, JudgeRuntime(k, runtime))
+	k.Service.State = "inactive"
+	assert.Equal(t, []string{"runtime.missing"}, ids(JudgeRuntime(k, runtime)))
+}

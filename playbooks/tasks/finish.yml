@@ -11,7 +11,8 @@
   ansible.builtin.copy:
     dest: "{{ nodejoin_report_file | expanduser | realpath }}"
     content: >
-      {{ {'passed': nodejoin__verdict.passed, 'findings': nodejoin__verdict.findings, 'hosts': nodejoin__verdict.hosts} | to_nice_json }}
+      {{ {'passed': nodejoin__verdict.passed, 'findings': nodejoin__verdict.findings, 'hosts': nodejoin__verdict.hosts}
+         | combine({'certificates': nodejoin__verdict.certificates} if nodejoin__verdict.certificates is defined else {}) | to_nice_json }}
     mode: "0644"
 
 - name: Write the snapshot # noqa: run-once[task]

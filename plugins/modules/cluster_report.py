@@ -36,6 +36,7 @@ options:
     - preflight
     - join
     - diagnose
+    - certificates
   hosts:
     description:
     - 'A list with an item for each host of the play: its inventory C(name), and as
@@ -82,7 +83,8 @@ options:
     type: raw
   ask_api:
     description:
-    - 'For C(diagnose): whether this host is one that should ask the API.'
+    - 'For C(diagnose) and C(certificates): whether this host is one that should ask
+      the API.'
     type: bool
     default: true
   kubeconfig:
@@ -300,6 +302,12 @@ hosts:
       returned: always
       type: bool
       version_added: 1.1.0
+certificates:
+  description: 'Every certificate, soonest end first: its C(host), C(use), C(path),
+    C(not_after), C(days_left), C(renewed_by) and, if nothing renews it, the steps
+    of a C(remedy).'
+  returned: job certificates
+  type: list
 passed:
   description: Whether no finding fails the run.
   returned: always

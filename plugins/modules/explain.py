@@ -172,6 +172,12 @@ hosts:
       returned: always
       type: bool
       version_added: 1.1.0
+certificates:
+  description: 'Every certificate, soonest end first: its C(host), C(use), C(path),
+    C(not_after), C(days_left), C(renewed_by) and, if nothing renews it, the steps
+    of a C(remedy).'
+  returned: job certificates
+  type: list
 passed:
   description: Whether no finding fails the run.
   returned: always

@@ -36,6 +36,7 @@ options:
     - node_names
     - join
     - diagnose
+    - certificates
     - listen
     - check
     - release

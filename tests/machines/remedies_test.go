@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -124,28 +126,38 @@ func (s site) await(t *testing.T, id string) {
 	})
 }
 
+// diagnose runs the playbook on the master and this worker, and returns its findings.
 func (s site) diagnose(t *testing.T) []finding.Finding {
-	found := s.check(t)
-	require.NotEmpty(t, found)
-	return found
+	file := filepath.Join(t.TempDir(), "report.json")
+	inventory := s.cluster.InventoryWith(s.Machine)
+	// That check of kubeadm's wants the kernel's build settings, which the machines do not have.
+	inventory.Hosts[1].Vars["nodejoin_kubeadm_ignore_preflight_errors"] = "SystemVerification"
+	run := machines.Playbook(t, "2.20", inventory, "diagnose", "-e", "nodejoin_report_file="+file)
+	text, err := os.ReadFile(file)
+	require.NoError(t, err, run.Output)
+	var report struct{ Findings []finding.Finding }
+	require.NoError(t, json.Unmarshal(text, &report))
+	require.NotEmpty(t, report.Findings, run.Output)
+	first := report.Findings[0]
+	assert.Equal(t, []string{s.Name}, first.Hosts, run.Output)
+	assert.Equal(t, first.Severity == finding.Error, run.Code != 0, run.Output)
+	return report.Findings
 }
 
-// follow runs each step where it says, with nothing changed but the path of the inventory.
+// follow runs each step exactly as it is given, on the host that it names.
 func (s site) follow(t *testing.T, remedy []finding.Step) {
 	require.NotEmpty(t, remedy)
 	for _, step := range remedy {
 		require.NotEmpty(t, step.Argv, "this step takes a person: %s", step.Reason)
-		switch step.Where {
-		case finding.Affected:
-			s.Run(t, step.Argv...)
-		case finding.Master:
-			s.cluster.Master().Run(t, step.Argv...)
-		case finding.Controller:
-			require.Equal(t, []string{"ansible-playbook", "-i", "INVENTORY"}, step.Argv[:3])
-			run := product.Collection(t, "2.20").Playbook(t, s.cluster.InventoryWith(s.Machine), step.Argv[3:]...)
+		switch master := s.cluster.Master(); {
+		case step.Where == finding.Controller:
+			run := product.Collection(t, "2.20").Run(t, step.Argv[0], step.Argv[1:]...)
 			require.Zero(t, run.Code, run.Output)
+		case step.Host == master.Name:
+			master.Run(t, step.Argv...)
 		default:
-			t.Fatalf("the step %q is for %s", step.Reason, step.Host)
+			require.Equal(t, s.Name, step.Host, step.Reason)
+			s.Run(t, step.Argv...)
 		}
 	}
 }

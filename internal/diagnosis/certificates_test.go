@@ -1,0 +1,72 @@
+package diagnosis
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"nodejoin/internal/csr"
+	"nodejoin/internal/expiry"
+	"nodejoin/internal/inventory"
+	"nodejoin/internal/kube"
+	"nodejoin/internal/nodename"
+	"nodejoin/internal/pki"
+	"nodejoin/internal/roster"
+)
+
+func TestAServingCertificateIsWarnedOfUntilSomethingWillApproveTheNext(t *testing.T) {
+	now := time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC)
+	naming := nodename.Facts{Hostname: "w1", Clock: now}
+	naming.Kubelet.PID = 8
+	look := Look{Naming: &naming, Certificates: &expiry.Facts{Certificates: []expiry.Certificate{{
+		Use: expiry.KubeletServing, Rotates: true, Names: []string{"w1", "192.0.2.11"}, Validity: pki.Validity{NotBefore: now, NotAfter: now.Add(time.Hour)},
+	}}}}
+	listing := func(name, address string) Approvers {
+		return Approvers{Known: true, Roster: roster.Roster{Exists: true, Nodes: []csr.Node{{Name: name, Addresses: []string{address}}}}}
+	}
+	for name, c := range map[string]struct {
+		approvers Approvers
+		renewedBy string
+		passes    bool
+	}{
+		"no approver":                     {Approvers{Known: true}, "nothing", false},
+		"the API did not say":             {Approvers{}, "unknown", false},
+		"a roster without the node":       {listing("w2", "192.0.2.12"), "nothing", false},
+		"a roster with its old address":   {listing("w1", "192.0.2.99"), "nothing", false},
+		"a roster with the node":          {listing("w1", "192.0.2.11"), "the renewal service", true},
+		"an approver that is not our own": {Approvers{Known: true, Other: "machine-approver"}, "machine-approver", true},
+	} {
+		verdict := Judge(Snapshot{
+			Job: Certificates, Settings: Settings{FailOn: "warning", WarnDays: 30}, API: &APILook{Approvers: c.approvers},
+			Hosts: []Host{{Host: inventory.Host{Name: "worker"}, Look: look}},
+		})
+		assert.Equal(t, c.passes, verdict.Passed(), name)
+		assert.Equal(t, "worker", verdict.Certificates[0].Host)
+		assert.Contains(t, verdict.Report[1].Text, c.renewedBy, name)
+	}
+}
+
+func TestAnotherApproverIsFoundByItsName(t *testing.T) {
+	for _, installed := range []string{"", "kubelet-csr-approver"} {
+		api := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Path == roster.NamespacePath:
+				http.Error(w, `{"kind": "Status"}`, http.StatusNotFound)
+			case strings.HasSuffix(r.URL.Path, "/deployments") && r.URL.Query().Get("fieldSelector") == "metadata.name="+installed:
+				fmt.Fprint(w, `{"items": [{}]}`)
+			default:
+				fmt.Fprint(w, `{"items": []}`)
+			}
+		}))
+		client, err := kube.Connect(kube.Options{Host: api.URL, APIKey: "token", Verify: new(false)})
+		require.NoError(t, err)
+		assert.Equal(t, Approvers{Known: true, Other: installed}, LookAtApprovers(t.Context(), client))
+		api.Close()
+	}
+}

@@ -1,0 +1,192 @@
+// Package expiry lists the certificates on a node or a master, and says when each ends and what will renew it.
+package expiry
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"nodejoin/internal/host"
+	"nodejoin/internal/kubelet"
+	"nodejoin/internal/pki"
+)
+
+// Use is what a certificate is for.
+type Use string
+
+// Kubeconfig is the client certificate in a kubeconfig of the control plane or of its administrator.
+const (
+	KubeletClient  Use = "kubelet client"
+	KubeletServing Use = "kubelet serving"
+	ControlPlane   Use = "control plane"
+	Etcd           Use = "etcd"
+	Authority      Use = "CA"
+	Kubeconfig     Use = "kubeconfig"
+)
+
+// masterFiles are where kubeadm, kubespray and OpenShift 3 put a master's certificates.
+var masterFiles = []struct {
+	folder, suffix string
+	use            Use
+}{
+	{"/etc/kubernetes/pki", ".crt", ControlPlane}, {"/etc/kubernetes/pki/etcd", ".crt", Etcd}, {"/etc/kubernetes", ".conf", Kubeconfig},
+	{"/etc/kubernetes/ssl", ".crt", ControlPlane}, {"/etc/kubernetes/ssl/etcd", ".crt", Etcd}, {"/etc/ssl/etcd/ssl", ".pem", Etcd},
+	{"/etc/origin/master", ".crt", ControlPlane}, {"/etc/origin/master", ".kubeconfig", Kubeconfig}, {"/etc/etcd", ".crt", Etcd},
+}
+
+// Facts are the certificates of one host.
+type Facts struct {
+	Certificates []Certificate  `json:"certificates,omitempty"`
+	Unreadable   []host.Failure `json:"unreadable,omitempty"`
+}
+
+// Certificate is one file.
+type Certificate struct {
+	Use  Use    `json:"use"`
+	Path string `json:"path"`
+	pki.Validity
+	// Names are the SANs of a kubelet's serving certificate.
+	Names []string `json:"names,omitempty"`
+	// Rotates means that the kubelet asks for the next one, and SelfMade that it signed this one itself.
+	Rotates  bool `json:"rotates,omitempty"`
+	SelfMade bool `json:"self_made,omitempty"`
+	// Served is set if the program that uses the file serves another certificate.
+	Served Served `json:"served,omitzero"`
+}
+
+type reader struct {
+	host.Machine
+	Facts
+	// seen holds the files that have been read, by their real paths.
+	seen map[string]bool
+}
+
+// Gather reads the kubelet's certificates and, on a master, the control plane's. It keeps no key.
+func Gather(ctx context.Context, m host.Machine, k kubelet.Facts, master bool) Facts {
+	r := &reader{Machine: m, seen: map[string]bool{}}
+	servers := listeners(m, k.Port())
+	if kubeconfig := k.Value("kubeconfig"); kubeconfig != "" {
+		if c, found := r.inKubeconfig(kubeconfig); found {
+			// A kubelet renews only the file in its folder. One in the kubeconfig itself stays, and stops it at a later start.
+			c.Use, c.Rotates = KubeletClient, k.Value("rotate-certificates") == "true" && path.Dir(c.Path) == path.Clean(string(k.Certificates()))
+			r.add(c.Certificate)
+		}
+	}
+	file := cmp.Or(k.Value("tls-cert-file"), k.Certificates().Static())
+	if k.RequestsServing() {
+		file = k.Certificates().Current(pki.Server)
+	}
+	if c, found := r.inFile(file, KubeletServing); found {
+		c.Names, c.Rotates, c.SelfMade = c.whole.Names(), k.RequestsServing(), c.whole.SelfMade()
+		c.Served = servers.other(ctx, kubeletServer(k.Port()), c.whole)
+		r.add(c.Certificate)
+	}
+	if master {
+		r.controlPlane(ctx, servers)
+	}
+	return r.Facts
+}
+
+func (r *reader) controlPlane(ctx context.Context, servers sockets) {
+	for _, place := range masterFiles {
+		if _, err := os.ReadDir(r.Path(place.folder)); errors.Is(err, fs.ErrPermission) {
+			r.note(err)
+		}
+		for _, file := range r.FilesIn(place.folder, place.suffix) {
+			var c parsed
+			var found bool
+			switch {
+			case strings.HasSuffix(file, "-key.pem"):
+			case place.use == Kubeconfig:
+				c, found = r.inKubeconfig(file)
+			default:
+				c, found = r.inFile(file, place.use)
+			}
+			if found {
+				c.Served = servers.other(ctx, servedBy[path.Base(file)], c.whole)
+				r.add(c.Certificate)
+			}
+		}
+	}
+}
+
+func (r *reader) note(err error) {
+	if failure := host.FailureOf(err); err != nil && failure.Cause != host.Missing && !slices.Contains(r.Unreadable, failure) {
+		r.Unreadable = append(r.Unreadable, failure)
+	}
+}
+
+// add passes over a file that is already listed, as one is under a folder that links to another.
+func (r *reader) add(c Certificate) {
+	target, _ := filepath.EvalSymlinks(r.Path(c.Path))
+	if !r.seen[target] {
+		r.seen[target], r.Certificates = true, append(r.Certificates, c)
+	}
+}
+
+type parsed struct {
+	Certificate
+	whole pki.Certificate
+}
+
+func (r *reader) inFile(file string, use Use) (parsed, bool) {
+	text, err := r.ReadText(file)
+	if r.note(err); err != nil {
+		return parsed{}, false
+	}
+	return r.parse(file, use, []byte(text))
+}
+
+// parse takes the leaf of a chain. A bundle of CAs lasts as long as its newest does.
+func (r *reader) parse(file string, use Use, text []byte) (parsed, bool) {
+	all, err := pki.ParseCertificates(text)
+	if err != nil {
+		r.note(fmt.Errorf("%s: %w", file, err))
+		return parsed{}, false
+	}
+	chosen := all[0]
+	if chosen.IsCA && use != KubeletServing {
+		use = Authority
+		for _, other := range all {
+			if other.NotAfter.After(chosen.NotAfter) {
+				chosen = other
+			}
+		}
+	}
+	whole := pki.Describe(chosen)
+	return parsed{Certificate{Use: use, Path: file, Validity: whole.Validity}, whole}, true
+}
+
+// inKubeconfig finds the first user that has a certificate. It runs no plugin.
+func (r *reader) inKubeconfig(file string) (parsed, bool) {
+	document, err := r.Document(file)
+	if err != nil && !errors.Is(err, fs.ErrPermission) {
+		// The parser's own words could quote a key.
+		err = fmt.Errorf("%s is not a valid kubeconfig", file)
+	}
+	r.note(err)
+	users, _ := document.Values["users"].([]any)
+	for _, item := range users {
+		entry, _ := item.(map[string]any)
+		user, _ := entry["user"].(map[string]any)
+		if data, _ := user["client-certificate-data"].(string); data != "" {
+			text, _ := base64.StdEncoding.DecodeString(data)
+			return r.parse(file, Kubeconfig, text)
+		}
+		if linked, _ := user["client-certificate"].(string); linked != "" {
+			if !path.IsAbs(linked) {
+				linked = path.Join(path.Dir(file), linked)
+			}
+			return r.inFile(linked, Kubeconfig)
+		}
+	}
+	return parsed{}, false
+}

@@ -1,0 +1,67 @@
+//go:build machines
+
+package machines_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"nodejoin/internal/expiry"
+	"nodejoin/internal/finding"
+	"nodejoin/tests/lab"
+	"nodejoin/tests/lab/machines"
+)
+
+type certificatesReport struct {
+	lab.AnsibleRun
+	Findings     []finding.Finding
+	Certificates []expiry.Entry
+}
+
+func runForReport(t *testing.T, inventory lab.Inventory, playbook, variables string) (report certificatesReport) {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "report.json")
+	report.AnsibleRun = machines.Playbook(t, "2.20", inventory, playbook, "-e", "nodejoin_report_file="+file, "-e", "nodejoin_fail_on=warning "+variables)
+	text, err := os.ReadFile(file)
+	require.NoError(t, err, report.Output)
+	require.NoError(t, json.Unmarshal(text, &report))
+	return report
+}
+
+func TestCertificatesListsAClusterAndWarnsOfWhatNothingRenews(t *testing.T) {
+	t.Parallel()
+	cluster := machines.Shared(t)
+	inventory := cluster.InventoryWith(cluster.Workers[0])
+
+	quiet := runForReport(t, inventory, "certificates", "")
+	t.Log(quiet.Output)
+	require.Zero(t, quiet.Code)
+	assert.Empty(t, quiet.Findings)
+	assert.True(t, slices.IsSortedFunc(quiet.Certificates, func(a, b expiry.Entry) int { return a.NotAfter.Compare(b.NotAfter) }))
+	count := map[expiry.Use]int{}
+	for _, e := range quiet.Certificates {
+		count[e.Use]++
+		assert.Equal(t, e.Use != expiry.KubeletClient, e.RenewedBy == expiry.Nothing, e.Path)
+	}
+	assert.Equal(t, map[expiry.Use]int{
+		expiry.KubeletClient: 2, expiry.KubeletServing: 2, expiry.ControlPlane: 4, expiry.Etcd: 3, expiry.Authority: 3, expiry.Kubeconfig: 4,
+	}, count)
+
+	// Every certificate but the CAs' lasts a year.
+	for playbook, fails := range map[string]bool{"certificates": true, "diagnose": false} {
+		warned := runForReport(t, inventory, playbook, "nodejoin_warn_days=400")
+		assert.Equal(t, fails, warned.Code != 0, warned.Output)
+		var remedies []string
+		for _, f := range warned.Findings {
+			assert.Equal(t, "cert.expiring", f.ID, warned.Output)
+			remedies = append(remedies, f.Remedy[0].Argv[len(f.Remedy[0].Argv)-1])
+		}
+		assert.ElementsMatch(t, []string{"nodejoin.openshift.renewals", "all"}, remedies, warned.Output)
+	}
+}
