@@ -52,6 +52,7 @@ else:
 PLUGINS = os.path.dirname(os.path.dirname(os.path.realpath(os.path.splitext(__file__)[0] + ".py")))
 SHIPPED = os.path.join(PLUGINS, "bin")
 SOURCE = os.path.dirname(PLUGINS)
+BUILDS = os.path.join("~", ".ansible", "nodejoin-build")
 # The drop-in has no source, and the folder around it is not ours.
 HAS_SOURCE = os.path.basename(PLUGINS) == "plugins" and os.path.isfile(os.path.join(SOURCE, "go.mod"))
 GOARCH = {"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64le", "s390x": "s390x"}
@@ -314,9 +315,9 @@ class Binary:
 
     def __init__(self, folder, line):
         # type: (str, str) -> None
-        self.arch, digest, crc, size = line.split()
+        self.arch, self.digest, crc, size = line.split()
         self.path = os.path.join(folder, "nodejoin-linux-" + self.arch)
-        self.variables = "name=%s; sum=%s;" % (quote(digest), quote(crc + " " + size))
+        self.variables = "name=%s; sum=%s;" % (quote(self.digest), quote(crc + " " + size))
 
 
 def binaries_in(folder):
@@ -338,7 +339,48 @@ def build_folder():
     for path in sorted(filter(os.path.isfile, paths)):
         with open(path, "rb") as source:
             digest.update(hashlib.sha256(source.read()).digest())
-    return os.path.expanduser(os.path.join("~", ".ansible", "nodejoin-build", digest.hexdigest()[:16]))
+    return os.path.expanduser(os.path.join(BUILDS, digest.hexdigest()[:16]))
+
+
+@contextlib.contextmanager
+def locked(folder):
+    # type: (str) -> Iterator[None]
+    """Makes a private folder, and lets one fork at a time into it."""
+    try:
+        os.makedirs(folder, 0o700)
+    except OSError:
+        if not os.path.isdir(folder):
+            raise
+    with open(os.path.join(folder, "lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def unpack(binary):
+    # type: (Binary) -> Binary
+    """Unpacks a binary that the collection holds under xz, once."""
+    packed = binary.path + ".xz"
+    if not os.path.exists(packed):
+        return binary
+    try:
+        import lzma
+    except ImportError:
+        return build(binary.arch)
+    folder = os.path.expanduser(os.path.join(BUILDS, binary.digest[:16]))
+    binary.path = os.path.join(folder, os.path.basename(binary.path))
+    with locked(folder):
+        if not os.path.exists(binary.path):
+            try:
+                with lzma.open(packed) as source:
+                    data = source.read()
+            except (lzma.LZMAError, EOFError):
+                data = b""
+            if hashlib.sha256(data).hexdigest() != binary.digest:
+                raise AnsibleActionFail("%s is damaged. Install the collection again." % packed)
+            with open(binary.path + ".new", "wb") as draft:
+                draft.write(data)
+            os.rename(binary.path + ".new", binary.path)
+    return binary
 
 
 def build(arch):
@@ -347,13 +389,7 @@ def build(arch):
     if not HAS_SOURCE:
         raise AnsibleActionFail("This copy of nodejoin has no binary for %s. Make one with `make dist`." % arch)
     folder = build_folder()
-    try:
-        os.makedirs(folder, 0o700)
-    except OSError:
-        if not os.path.isdir(folder):
-            raise
-    with open(os.path.join(folder, "lock"), "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(folder):
         if arch not in binaries_in(folder):
             compile_into(folder, arch)
         return binaries_in(folder)[arch]
@@ -564,7 +600,8 @@ class ActionModule(ActionBase):
     @staticmethod
     def _binary_for(arch):
         # type: (str) -> Binary
-        return binaries_in(SHIPPED).get(arch) or build(arch)
+        shipped = binaries_in(SHIPPED).get(arch)
+        return unpack(shipped) if shipped else build(arch)
 
     def _parse(self, reply):
         # type: (dict[str, Any]) -> Any

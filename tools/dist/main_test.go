@@ -77,5 +77,5 @@ func TestCollectionLosesItsLastArchitecturesUntilItFits(t *testing.T) {
 
 	require.NoError(t, err)
 	assert.Less(t, len(archive), galaxyLimit)
-	assert.Equal(t, "index\nnodejoin-linux-amd64\nnodejoin-linux-arm64\n", shell(t, filepath.Join(out, pack.CollectionDir), "ls plugins/bin"))
+	assert.Equal(t, "index\nnodejoin-linux-amd64\nnodejoin-linux-arm64.xz\n", shell(t, filepath.Join(out, pack.CollectionDir), "ls plugins/bin"))
 }

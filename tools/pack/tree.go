@@ -32,6 +32,9 @@ func Collection(root, out string, binaries Binaries) error {
 	if err := placeBinaries(filepath.Join(dir, "plugins", "bin"), binaries, 0o644); err != nil {
 		return err
 	}
+	if err := compressBinaries(filepath.Join(dir, "plugins", "bin"), binaries); err != nil {
+		return err
+	}
 	return writeManifest(root, dir)
 }
 
