@@ -99,7 +99,7 @@ func (d diagnosis) explainOutstanding(n *NodeState, j judged) cause {
 	switch {
 	case j.Stage == stageGranted:
 		return wouldApprove.cause(n, "{request} meets the policy, and waits for approval.", request).
-			fixedBy(finding.Do("Approve it by running the playbook nodejoin.openshift.join, without --check").On(finding.Controller))
+			fixedBy(finding.Playbook("Approve it", "join"))
 	case j.Stage == stageApproved:
 		return notSigned.cause(n, "{request} is approved, but has not been signed.", request).fixedBy(finding.Do(
 			"Check that the controller manager is running, with --cluster-signing-cert-file and --cluster-signing-key-file").On(finding.Master))

@@ -107,7 +107,9 @@ func TestEachCauseIsSaidOnceAndFailsOnlyItsHosts(t *testing.T) {
 		NotBefore: time.Now().Add(-48 * time.Hour), NotAfter: time.Now().Add(-time.Hour),
 	})
 	expired.WriteFile(t, "/var/lib/kubelet/pki/kubelet-client-current.pem", pair.Cert+pair.Key, "systemctl restart kubelet")
-	cluster.AwaitHealthy(t, pending...)
+	for _, m := range pending {
+		cluster.Kubectl(t, "wait", "--for=condition=Ready", "--timeout=3m", "node/"+m.NodeName())
+	}
 	inventory := cluster.InventoryWith(workers...)
 
 	run := play(t, inventory, "diagnose")

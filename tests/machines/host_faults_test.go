@@ -59,11 +59,13 @@ func TestPreflightFailsFirstWhereKubeadmStops(t *testing.T) {
 		{"no losetup", "host.program_missing", hide("losetup"), "umount /usr/sbin/losetup"},
 		{"no kubelet", "host.program_missing", hide("kubelet"), "umount /usr/bin/kubelet"},
 		{"an old kubelet", "version.skew", `printf '#!/bin/sh\necho Kubernetes v1.29.0\n' >/usr/local/bin/kubelet; chmod +x /usr/local/bin/kubelet`, "rm /usr/local/bin/kubelet"},
-		{"a name that no Node can have", "name.invalid", "hostname under_score", "hostname " + m.Hostname},
+		{"a name that no Node can have", "name.invalid", "busybox hostname under_score", "hostname " + m.Hostname},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			m.Shell(t, c.do)
-			assert.Error(t, m.Check(kubeadm), "kubeadm goes on")
+			if !strings.HasPrefix(c.id, "runtime.") { // kubeadm's preflight lets these pass
+				assert.Error(t, m.Check(kubeadm), "kubeadm goes on")
+			}
 
 			found := check(t)
 			if assert.NotEmpty(t, found) && assert.Equal(t, "error "+c.id, string(found[0].Severity)+" "+found[0].ID, strings.Join(finding.Report(found), "\n")) && c.undo == "" {

@@ -1,0 +1,135 @@
+package diagnosis
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"nodejoin/internal/report"
+)
+
+// The files were saved on the real machines of tests/machines. Those of a released version are never rewritten.
+func stored(t testing.TB, name string) Snapshot {
+	s, err := Read("testdata/version1/" + name + ".json")
+	require.NoError(t, err)
+	return s
+}
+
+// outline lists each finding as "severity id: the number of its hosts".
+func outline(v Verdict) (lines []string) {
+	for _, f := range v.Findings {
+		lines = append(lines, fmt.Sprintf("%s %s: %d", f.Severity, f.ID, len(f.Hosts)))
+	}
+	return lines
+}
+
+func text(v Verdict) string { return strings.Join(report.Text(v.Report), "\n") }
+
+func TestSnapshotsOfVersion1OpenWholeAndGiveTheirCauses(t *testing.T) {
+	want := map[string][]string{
+		"diagnose-healthy":             nil,
+		"preflight-healthy":            nil,
+		"diagnose-expired-and-pending": {"error kubelet.credential_expired: 1", "error csr.pending: 2"},
+		"diagnose-no-cni":              {"error cni.not_configured: 1"},
+		"preflight-clones-and-overlap": {"error net.overlap: 3", "warning host.cloned: 2"},
+	}
+	paths, err := filepath.Glob("testdata/version1/*.json")
+	require.NoError(t, err)
+	require.Len(t, paths, len(want))
+	for _, path := range paths {
+		name := strings.TrimSuffix(filepath.Base(path), ".json")
+		s := stored(t, name)
+		assert.Equal(t, want[name], outline(Judge(s)), text(Judge(s)))
+
+		// A field that a later release dropped or renamed would be missing here.
+		original, err := os.ReadFile(path)
+		require.NoError(t, err)
+		var before, after any
+		again, err := Encode(s)
+		require.NoError(t, errors.Join(err, json.Unmarshal(original, &before), json.Unmarshal([]byte(again), &after)))
+		assert.Empty(t, lost(name, before, after))
+	}
+}
+
+// lost lists what one JSON value has and another lacks.
+func lost(path string, before, after any) (paths []string) {
+	switch before := before.(type) {
+	case map[string]any:
+		after, _ := after.(map[string]any)
+		for key, value := range before {
+			paths = append(paths, lost(path+"."+key, value, after[key])...)
+		}
+	case []any:
+		after, _ := after.([]any)
+		after = append(after, make([]any, len(before))...)
+		for i, value := range before {
+			paths = append(paths, lost(fmt.Sprint(path, ".", i), value, after[i])...)
+		}
+	default:
+		if before != after {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+func TestAFileThatIsNoSnapshotOfOursGetsItsReason(t *testing.T) {
+	good, err := os.ReadFile("testdata/version1/diagnose-healthy.json")
+	require.NoError(t, err)
+	edited := func(from, to string) string { return strings.Replace(string(good), from, to, 1) }
+	for content, want := range map[string]string{
+		"":                                   "is not a nodejoin snapshot",
+		"[masters]\nm1\n":                    "is not a nodejoin snapshot",
+		`{"passed": true, "findings": []}`:   "is not a nodejoin snapshot",
+		"\x7fELF\x00\x00\x00":                "not text",
+		string(good[:len(good)/2]):           "is damaged or cut short",
+		edited(`"version":1`, `"version":2`): "has version 2, from nodejoin 1.",
+		edited(`"version":1`, `"v":1`):       "has no version",
+		edited(`"hosts":[`, `"hosts":[7,`):   "is damaged",
+		edited(`"diagnose"`, `"deploy"`):     "no playbook",
+		`{"format": "nodejoin-snapshot", "version": 1, "job": "diagnose", "hosts": [{}]}`: "lacks the API's side",
+	} {
+		path := filepath.Join(t.TempDir(), "snapshot")
+		require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
+		_, err := Read(path)
+		require.ErrorContains(t, err, want)
+	}
+	_, err = Read("/dev/zero")
+	require.ErrorContains(t, err, "larger than the limit")
+}
+
+func TestEncodedTextOpensNoTemplateAndReadsBackTheSame(t *testing.T) {
+	value := map[string]any{"a": map[string]any{"b": "{{{ 7 }}} {% x %} {{% {# \\{{"}}
+	encoded, err := Encode(value)
+	require.NoError(t, err)
+	assert.NotRegexp(t, `\{[{%#]`, encoded)
+	var again map[string]any
+	require.NoError(t, json.Unmarshal([]byte(encoded), &again))
+	assert.Equal(t, value, again)
+}
+
+// Taking any one part out of a real snapshot may change the verdict, but must leave one.
+func TestASnapshotWithAPartMissingStillGetsAVerdict(t *testing.T) {
+	for _, name := range []string{"diagnose-expired-and-pending", "preflight-clones-and-overlap"} {
+		data, err := os.ReadFile("testdata/version1/" + name + ".json")
+		require.NoError(t, err)
+		keys := slices.Compact(slices.Sorted(slices.Values(regexp.MustCompile(`"\w+":`).FindAllString(string(data), -1))))
+		judged := 0
+		for _, key := range keys {
+			if s, err := parse([]byte(strings.ReplaceAll(string(data), key, `"gone":`))); err == nil {
+				require.NotPanics(t, func() { assert.NotEmpty(t, Judge(s).Report) }, "%s without %s", name, key)
+				judged++
+			}
+		}
+		assert.Greater(t, judged, len(keys)/2)
+	}
+}

@@ -1,0 +1,117 @@
+package diagnosis
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"nodejoin/internal/finding"
+	"nodejoin/internal/host"
+	"nodejoin/internal/inventory"
+	"nodejoin/internal/kubeletcheck"
+)
+
+func failed(v Verdict) []string { return slices.Sorted(maps.Keys(v.Failures)) }
+
+func asJoin(s Snapshot) Snapshot {
+	s.Job, s.API.Approvals.DryRun = Join, false
+	return s
+}
+
+func TestAJoinOnlyWarnsOfANodeThatCannotRunPods(t *testing.T) {
+	s := asJoin(stored(t, "diagnose-no-cni"))
+	assert.Equal(t, []string{"warning cni.not_configured: 1"}, outline(Judge(s)))
+	assert.True(t, Judge(s).Passed())
+
+	s.API.Approvals.WaitReady = true
+	assert.Equal(t, []string{"error cni.not_configured: 1"}, outline(Judge(s)))
+}
+
+func TestOnlyADefiniteFaultLetsAJoinGiveUp(t *testing.T) {
+	causes := func(name string) (ids []string) {
+		s := stored(t, name)
+		for _, n := range s.Expected() {
+			if n.Cause != nil {
+				ids = append(ids, n.Cause.ID)
+			}
+		}
+		return ids
+	}
+	assert.Equal(t, []string{"kubelet.credential_expired"}, causes("diagnose-expired-and-pending"))
+	assert.Empty(t, causes("diagnose-no-cni"))
+}
+
+func TestEachNodeGetsThePolicyOfItsOwnHost(t *testing.T) {
+	s := stored(t, "diagnose-healthy")
+	s.Hosts[1].Variables, s.Hosts[2].Variables = inventory.Variables{"nodejoin_rejoin": true}, inventory.Variables{"nodejoin_rejoin": "perhaps"}
+	nodes := s.Expected()
+	require.Len(t, nodes, 2)
+	assert.Equal(t, []bool{false, true}, []bool{nodes[0].Policy.Rejoin, nodes[1].Policy.Rejoin})
+	assert.Contains(t, Judge(s).Failures[s.Hosts[2].Name], "nodejoin_rejoin")
+}
+
+func TestAKubeletWithAProviderHasItsStatusTrusted(t *testing.T) {
+	s := stored(t, "diagnose-healthy")
+	s.Hosts[1].Look.Kubelet.Kubelet.Flags["cloud-provider"] = host.Setting{Value: "external"}
+	nodes := s.Expected()
+	assert.Equal(t, []bool{true, false}, []bool{nodes[1].Policy.TrustNodeStatus, nodes[2].Policy.TrustNodeStatus})
+}
+
+func TestWithoutTheAPIAJoinFailsEveryNodeAndADiagnosisTheHostThatAsked(t *testing.T) {
+	s := stored(t, "diagnose-healthy")
+	s.API = &APILook{From: s.API.From, NotAsked: "no kubeconfig on this host"}
+	assert.Equal(t, []string{s.API.From}, failed(Judge(s)))
+	assert.Equal(t, []string{"error api.not_asked: 3"}, outline(Judge(asJoin(s))))
+}
+
+func TestIgnoreIsEachHostsOwnAndNeverPassesANodeThatHasNotJoined(t *testing.T) {
+	s := stored(t, "diagnose-expired-and-pending")
+	s.Hosts[2].Ignore = []string{"csr.pending"}
+	assert.NotContains(t, failed(Judge(s)), s.Hosts[2].Name)
+	assert.Contains(t, failed(Judge(s)), s.Hosts[3].Name)
+	assert.Contains(t, failed(Judge(asJoin(s))), s.Hosts[2].Name)
+}
+
+func TestAFaultOfAHostOutsideThePlayStillFailsTheRun(t *testing.T) {
+	s := stored(t, "preflight-healthy")
+	s.Hosts = append(s.Hosts, Host{Host: inventory.Host{Name: "m2"}, LeftOut: true})
+	assert.True(t, Judge(s).Passed())
+	s.Settings.FailOn = "warning"
+	assert.Len(t, failed(Judge(s)), 4)
+}
+
+func TestMetricsServerIsNamedOnlyBesideASelfSignedKubelet(t *testing.T) {
+	s := stored(t, "diagnose-healthy")
+	s.API.Verifier = "metrics-server"
+	assert.Empty(t, outline(Judge(s)))
+	delete(s.Hosts[1].Look.Kubelet.Kubelet.Flags, "rotate-server-certificates")
+	assert.Equal(t, []string{"warning kubelet.serving_rotation_off: 1"}, outline(Judge(s)))
+	assert.Contains(t, text(Judge(s)), "metrics-server")
+	s.API.Verifier = ""
+	assert.Empty(t, outline(Judge(s)))
+}
+
+func TestARemedyRunsThePlaybookAsThisRunWasStarted(t *testing.T) {
+	s := stored(t, "diagnose-expired-and-pending")
+	s.Settings.Sources, s.Settings.Dropin = []string{"my hosts", "more"}, "/opt/dropin"
+	pending := Judge(s).Findings[1]
+	assert.Equal(t, []string{"ansible-playbook", "-i", "my hosts", "-i", "more"}, pending.Remedy[0].Argv[:5])
+	assert.Regexp(t, "-i 'my hosts' -i more .*/opt/dropin/join.yml", pending.Fix)
+}
+
+func TestOnlyMastersAreToldOfEveryNode(t *testing.T) {
+	plan := stored(t, "preflight-healthy").Plan()
+	assert.Equal(t, []int{3, 1, 1}, []int{len(plan["m1"].Peers), len(plan["w1"].Peers), len(plan["w2"].Peers)})
+}
+
+func TestAClosedKubeletPortIsBlamedOnlyWhenTheAPICannotReachIt(t *testing.T) {
+	var facts kubeletcheck.Facts
+	facts.Kubelet.PID = 8
+	own, _ := OneCause(facts, nil, finding.Finding{ID: "csr.no_request"})
+	assert.Empty(t, own)
+	_, cause := OneCause(facts, nil, finding.Finding{ID: "node.unreachable", Summary: "It is away.", Fix: "Open the port."})
+	assert.Regexp(t, `^It is away.\nOn the node: .* does not listen on port 10250.\nFix: .*enableServer`, cause)
+}
