@@ -69,6 +69,7 @@ func TestTheExamplesRun(t *testing.T) {
 
 	require.Regexp(t, `master1.example.com +: ok=\d+ +changed=1 `, s.play(t, approvals))
 	s.annotateNodes(t)
+	s.master.WriteFile(t, "/var/tmp/cluster.json", read(t, lab.Repository()+"/internal/diagnosis/testdata/version1/diagnose-healthy.json"))
 	t.Run("tasks", func(t *testing.T) { s.play(t, plays) })
 	t.Run("commands", s.runCommands)
 	t.Run("settings", func(t *testing.T) {
@@ -111,6 +112,7 @@ const standIns = `
 make() { command make --dry-run -C "$repository" "$@" >/dev/null; }
 go() { grep -rq "^func $4" "$repository/$2"; }
 sudo() { "$@"; }
+nodejoin() { "$HOME/dist/bin/nodejoin-linux-amd64" "$@"; }
 `
 
 // runCommands types each line in a home that holds an inventory, dist/, and a checkout with roles like openshift-ansible's.
@@ -125,7 +127,7 @@ func (s site) runCommands(t *testing.T) {
 	s.master.WriteFile(t, "/etc/profile", fmt.Sprintf("nodejoin() { %q \"$@\"; }\n", lab.Binary(t)))
 
 	var typed []string
-	for line := range strings.Lines(strings.Join(blocks(t, "sh"), "")) {
+	for line := range strings.Lines(strings.ReplaceAll(strings.Join(blocks(t, "sh"), ""), "\\\n", "")) {
 		line, _, _ = strings.Cut(line, " # ")
 		words := strings.Join(slices.Sorted(strings.FieldsSeq(line)), " ")
 		if slices.Contains(typed, words) {
@@ -133,7 +135,7 @@ func (s site) runCommands(t *testing.T) {
 		}
 		typed = append(typed, words)
 		cmd := s.master.Command("sh", "-ec", ". /etc/profile; "+line)
-		if !strings.HasPrefix(line, "nodejoin ") {
+		if !strings.HasPrefix(line, "nodejoin ") || strings.HasPrefix(line, "nodejoin explain ") {
 			cmd = s.onController(t, home, line)
 		}
 		out, err := cmd.CombinedOutput()
