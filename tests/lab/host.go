@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -133,6 +134,8 @@ func (h *Host) SetHostname(t T, name string) {
 func (h *Host) Setenv(name, value string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	// sshd takes the first of two values, where exec takes the last.
+	h.env = slices.DeleteFunc(h.env, func(variable string) bool { return strings.HasPrefix(variable, name+"=") })
 	h.env = append(h.env, name+"="+value)
 }
 
