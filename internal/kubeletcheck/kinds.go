@@ -37,7 +37,7 @@ var (
 		Meaning: "The kubelet's unit is masked, so systemd refuses to start it. It is a warning while the kubelet still runs."})
 	disabled = finding.Define(finding.Kind{ID: "kubelet.disabled", Severity: finding.Warning, Proven: true,
 		Meaning: "The kubelet runs, but its unit is not enabled, so the node will not come back after a reboot."})
-	notJoined = finding.Define(finding.Kind{ID: "kubelet.not_joined", Severity: finding.Error,
+	notJoined = finding.Define(finding.Kind{ID: "kubelet.not_joined", Severity: finding.Error, Proven: true,
 		Meaning: "kubeadm's kubelet is installed, but has neither settings nor a credential: the host has never joined a cluster, or was reset."})
 	fileMissing = finding.Define(finding.Kind{ID: "kubelet.file_missing", Severity: finding.Error, Proven: true,
 		Meaning: "A program or file that the kubelet's unit or settings name does not exist, or the program is not executable. " +
@@ -54,7 +54,7 @@ var (
 		Meaning: "The kubelet exits because the saved state of its CPU or memory manager was made for other settings or other hardware."})
 	foreignNodeIP = finding.Define(finding.Kind{ID: "kubelet.node_ip", Severity: finding.Error, Proven: true,
 		Meaning: "The kubelet's `--node-ip` is on none of the host's interfaces, so the kubelet cannot report the node's addresses."})
-	rotationOff = finding.Define(finding.Kind{ID: "kubelet.serving_rotation_off", Severity: finding.Warning,
+	rotationOff = finding.Define(finding.Kind{ID: "kubelet.serving_rotation_off", Severity: finding.Warning, Proven: true,
 		Meaning: "The kubelet signs its own serving certificate and will never ask for one, and something verifies kubelets, as metrics-server does. " +
 			"Self-signed certificates are kubeadm's default, so nothing is reported where nothing verifies them."})
 	notListening = finding.Define(finding.Kind{ID: "kubelet.not_listening", Severity: finding.Error,
@@ -73,14 +73,14 @@ var (
 	credentialName = finding.Define(finding.Kind{ID: "kubelet.credential_name", Severity: finding.Error, Proven: true,
 		Meaning: "The kubelet's certificate is for another node name than the one that it uses, if only in letter case. " +
 			"The API server treats them as two nodes, and refuses its writes."})
-	noCredential = finding.Define(finding.Kind{ID: "kubelet.no_credential", Severity: finding.Error,
+	noCredential = finding.Define(finding.Kind{ID: "kubelet.no_credential", Severity: finding.Error, Proven: true,
 		Meaning: "The kubelet has neither a kubeconfig nor a bootstrap kubeconfig that it could use."})
-	credentialExpired = finding.Define(finding.Kind{ID: "kubelet.credential_expired", Severity: finding.Error,
+	credentialExpired = finding.Define(finding.Kind{ID: "kubelet.credential_expired", Severity: finding.Error, Proven: true,
 		Meaning: "The kubelet's credential has expired, or is not valid yet by this host's clock. " +
 			"A kubelet whose bootstrap credential still works asks for a new one, and that request needs approval."})
-	credentialRejected = finding.Define(finding.Kind{ID: "kubelet.credential_rejected", Severity: finding.Error,
+	credentialRejected = finding.Define(finding.Kind{ID: "kubelet.credential_rejected", Severity: finding.Error, Proven: true,
 		Meaning: "The API server rejects the kubelet's credential (401), or does not let it file certificate requests."})
-	otherCluster = finding.Define(finding.Kind{ID: "kubelet.other_cluster", Severity: finding.Error,
+	otherCluster = finding.Define(finding.Kind{ID: "kubelet.other_cluster", Severity: finding.Error, Proven: true,
 		Meaning: "The API server's CA has the same name as the one that the kubelet trusts, but another key. The cluster was installed " +
 			"again, and the node still has the files of the earlier one."})
 	apiIsSelf = finding.Define(finding.Kind{ID: "kubelet.api_is_self", Severity: finding.Error,

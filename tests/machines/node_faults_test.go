@@ -3,8 +3,10 @@
 package machines_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"testing"
+	"time"
 
 	"nodejoin/tests/lab"
 	"nodejoin/tests/lab/machines"
@@ -25,6 +27,7 @@ func init() {
 	faults = append(faults, kubeletFaults...)
 	faults = append(faults, runtimeFaults...)
 	faults = append(faults, podFaults...)
+	faults = append(faults, credentialFaults...)
 }
 
 var kubeletFaults = []fault{
@@ -124,6 +127,35 @@ var podFaults = []fault{
 		name: "no cloud controller removes the taint", id: "node.cloud_taint", alternative: true,
 		prepare: `echo "KUBELET_EXTRA_ARGS=--cloud-provider=external --node-ip=$(hostname -I)" >/etc/default/kubelet`,
 	},
+}
+
+var credentialFaults = []fault{
+	{name: "the host has never joined", id: "kubelet.not_joined", unjoined: true},
+	{name: "the client certificate has expired", id: "kubelet.credential_expired", says: "expired at", stage: func(t *testing.T, s site) {
+		expireClient(t, s.cluster, s.Machine)
+	}},
+	{name: "the client certificate is rejected", id: "kubelet.credential_rejected", stage: func(t *testing.T, s site) {
+		foreign := lab.NewAuthority(t, "other").Issue(t, nodeCertificate(s.NodeName(), time.Now().AddDate(1, 0, 0)))
+		s.Shell(t, "cd "+kubeletPKI+"; echo '"+foreign.Cert+foreign.Key+"' >foreign.pem; ln -sf $PWD/foreign.pem kubelet-client-current.pem"+restartKubelet)
+	}},
+	{name: "the kubeconfig is gone", id: "kubelet.no_credential", script: "rm /etc/kubernetes/kubelet.conf" + restartKubelet},
+	{name: "the client keys are gone", id: "kubelet.no_credential", script: "rm " + kubeletPKI + "/kubelet-client-*" + restartKubelet},
+	{name: "the cluster was installed again", id: "kubelet.other_cluster", stage: func(t *testing.T, s site) {
+		earlier := lab.NewAuthority(t, "kubernetes")
+		replaceCertificate(t, s.Machine, kubeletPKI, "client", earlier.Issue(t, nodeCertificate(s.NodeName(), time.Now().AddDate(1, 0, 0))))
+		s.Shell(t, fmt.Sprintf("cd /etc/kubernetes; echo '%s' >pki/ca.crt; sed -i 's,authority-data: .*,authority-data: %s,' kubelet.conf",
+			earlier.Cert, base64.StdEncoding.EncodeToString([]byte(earlier.Cert)))+restartKubelet)
+		s.cluster.Kubectl(t, "delete", "node", s.NodeName())
+	}},
+	{name: "a renamed host moves to its new name", id: "kubelet.renamed", alternative: true, script: `hostnamectl set-hostname "new-$(hostname)"`},
+	{name: "a client refuses the self-signed certificate", id: "kubelet.serving_rotation_off", stage: func(t *testing.T, s site) {
+		s.Shell(t, "sed -i /serverTLSBootstrap/d"+kubeletConfig+"; rm "+kubeletPKI+"/kubelet-server-*"+restartKubelet)
+		lab.Eventually(t, "a client to refuse it", func() error {
+			// kubectl verifies its server against the cluster's CA, as metrics-server does a kubelet.
+			_, _ = s.cluster.TryKubectl("--server=https://"+s.Address.String()+":10250", "get", "--raw", "/healthz")
+			return s.Check("journalctl -u kubelet | grep 'tls: bad certificate'")
+		})
+	}},
 }
 
 // runNetworkPlugin has a DaemonSet with Flannel's name run a script on this node alone, with /etc/cni as /cni.
