@@ -59,7 +59,7 @@ func (c *client) announcedDriver(ctx context.Context) string {
 }
 
 func (c *client) lacksImage(ctx context.Context, image string) bool {
-	reply, err := c.call(ctx, "ImageService/ImageStatus", nested(1, nested(1, []byte(image))))
+	reply, err := c.call(ctx, "ImageService/ImageStatus", firstField(firstField([]byte(image))))
 	return err == nil && len(reply.all(1)) == 0
 }
 

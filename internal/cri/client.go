@@ -79,8 +79,8 @@ func (c *client) call(ctx context.Context, method string, request message) (mess
 // message is an encoded protocol buffer. Reading one stops at its first malformed field.
 type message []byte
 
-func nested(number protowire.Number, value []byte) message {
-	return protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), value)
+func firstField(value []byte) message {
+	return protowire.AppendBytes(protowire.AppendTag(nil, 1, protowire.BytesType), value)
 }
 
 func enabled(number protowire.Number) message {

@@ -49,9 +49,10 @@ func (r *reader) naming() nodename.Options {
 	}
 	provider := func(value any) (string, error) {
 		// Kubespray's oci is an external provider under another name.
-		if value == "oci" {
+		switch value {
+		case "oci":
 			value = "external"
-		} else if value == false {
+		case false:
 			value = noProvider
 		}
 		return choice(noProvider, "external", cloud.AWS, cloud.Azure, cloud.GCE, cloud.OpenStack, cloud.VSphere)(value)

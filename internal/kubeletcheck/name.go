@@ -56,7 +56,7 @@ func (f Facts) names(expected string) (found []finding.Finding) {
 			"The kubelet's name is {name:q}, but its certificate is for {certified:q}, which to the API server is another node.", name, certified).
 			Showing(f.Client.Path+": CN="+f.Client.CommonName).Definitely(true), true))
 	}
-	if name != "" && expected != "" && !strings.EqualFold(name, expected) && !strings.EqualFold(certified, expected) {
+	if f.Kubelet.Installed() && name != "" && expected != "" && !strings.EqualFold(name, expected) && !strings.EqualFold(certified, expected) {
 		found = append(found, f.otherName(expected))
 	}
 	return found
@@ -99,7 +99,8 @@ func (f Facts) otherName(expected string) finding.Finding {
 		source = "its " + source
 	}
 	found := otherName.Found("", "The kubelet "+verb+" as {name:q} ({source}), not as {expected:q}.", name, source, expected).
-		Showing("kernel hostname: " + f.Hostname).Definitely(true)
+		Showing("kernel hostname: " + f.Hostname).
+		Definitely(f.Kubelet.Running()) // An installer may yet give a stopped one its name.
 	wait := finding.Do("Wait for {name:q}, which node_name_facts predicts", name)
 	rename := f.thenRestart(finding.Do("Rename the host").Run(nodename.SetHostname(expected)...))
 	switch {

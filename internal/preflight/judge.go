@@ -75,14 +75,6 @@ func containerRuntime(f *Facts) []finding.Finding {
 
 func captured(f *Facts) []finding.Finding { return dnsprobe.CaptureFindings(f.Captures) }
 
-// errorIf keeps a fault that stops some installs, and not this one, a warning.
-func errorIf(fatal bool, f finding.Finding) finding.Finding {
-	if fatal {
-		return f.As(finding.Error)
-	}
-	return f.As(finding.Warning)
-}
-
 func one(f finding.Finding) []finding.Finding { return []finding.Finding{f} }
 
 // fold makes one finding of those with the same id and severity: the first, which then lists the other subjects.

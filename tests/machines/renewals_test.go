@@ -11,6 +11,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"nodejoin/internal/finding"
 	"nodejoin/tests/lab"
 	"nodejoin/tests/lab/machines"
 )
@@ -57,6 +59,13 @@ func TestRenewalsKeepAClusterJoinedWithNoPlaybookRunning(t *testing.T) {
 		return run.Output
 	}
 
+	// Every certificate but the CAs' ends within 400 days.
+	gapIsReported := func() bool {
+		report := runForReport(t, cluster.Inventory(), "certificates", "nodejoin_warn_days=400")
+		return slices.ContainsFunc(report.Findings, func(f finding.Finding) bool { return strings.Contains(f.Fix, "nodejoin.openshift.renewals") })
+	}
+
+	assert.True(t, gapIsReported())
 	assert.Contains(t, renewals("--check", "--diff"), "+write /etc/systemd/system/nodejoin-renewals.service")
 	require.Empty(t, master.Shell(t, renewalLeftovers))
 	output := renewals("-vvv", "--limit", master.Name)
@@ -72,6 +81,7 @@ func TestRenewalsKeepAClusterJoinedWithNoPlaybookRunning(t *testing.T) {
 	assert.Contains(t, cluster.Get(t, renewalsRoster+worker.NodeName()).Text("data", "addresses"), worker.Address.String())
 	assert.NotRegexp(t, `changed=[1-9]`, renewals("--limit", master.Name))
 	master.Await(t, renewalCheck+" | grep '2 nodes'")
+	assert.False(t, gapIsReported())
 
 	master.Await(t, "grep -qa 'cluster-signing-duratio[n]' /proc/[0-9]*/cmdline")
 	for _, m := range cluster.Machines() {

@@ -24,11 +24,15 @@ type playing struct {
 }
 
 func startPlaying(t *testing.T, ansible *lab.Ansible, inventory lab.Inventory, tasks string) playing {
+	return startPlaybook(t, ansible, inventory, playOf(t, tasks))
+}
+
+func startPlaybook(t *testing.T, ansible *lab.Ansible, inventory lab.Inventory, playbook string) playing {
 	p := playing{log: filepath.Join(t.TempDir(), "log"), exited: make(chan error, 1)}
 	log, err := os.Create(p.log)
 	require.NoError(t, err)
 	defer log.Close()
-	cmd := ansible.Command(t, "ansible-playbook", "--forks=10", "-i", ansible.WriteInventory(t, inventory), playOf(t, tasks))
+	cmd := ansible.Command(t, "ansible-playbook", "--forks=10", "-i", ansible.WriteInventory(t, inventory), playbook)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Setpgid: true}
 	require.NoError(t, cmd.Start())
 	p.pid = cmd.Process.Pid
@@ -98,6 +102,30 @@ func TestProgressIsLiveAndTheWaitEndsWithAnsible(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestJoinApprovesNothingAfterCtrlC(t *testing.T) {
+	onVersions(t, "2.20", func(t *testing.T, c controller) {
+		cluster := lab.SharedCluster(t, "1.34")
+		master := newTarget(t, "interrupted", lab.SSHOptions{}, map[string]any{"nodejoin_timeout": 86400, "nodejoin_fail_fast": false})
+		master.WriteFile(t, "/etc/kubernetes/admin.conf", cluster.KubeconfigText(t, lab.Admin))
+		inventory := inventoryOf(master)
+		inventory.Hosts[0].Groups = []string{"masters"}
+		running := func() bool {
+			return master.Shell(t, "ls -l /proc/[0-9]*/exe 2>/dev/null | grep nodejoin-cache || true") != ""
+		}
+		p := startPlaybook(t, c.Ansible, inventory, "nodejoin.openshift.join")
+		require.Eventually(t, func() bool { return strings.Contains(p.output(), "0 of 1 node") }, generous, 50*time.Millisecond)
+		require.True(t, running(), p.output())
+
+		require.NoError(t, syscall.Kill(-p.pid, syscall.SIGINT))
+
+		require.Eventually(t, func() bool { return !running() }, generous, 50*time.Millisecond)
+		request := cluster.FileCSR(t, lab.CSR{Node: "interrupted"})
+		assert.Equal(t, lab.Pending, cluster.CSRState(t, request))
+		c.play(t, inventory, "nodejoin.openshift.join", "-e", "nodejoin_timeout=0")
+		assert.NotEqual(t, lab.Pending, cluster.CSRState(t, request), "a join that runs approves it")
+	})
 }
 
 func TestBareBinaryEndsWithAnsible(t *testing.T) {

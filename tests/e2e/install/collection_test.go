@@ -27,11 +27,16 @@ func moduleNames(t *testing.T) []string {
 
 func TestEveryModuleHasAnIntegrationTarget(t *testing.T) {
 	for _, module := range moduleNames(t) {
-		tasks, err := os.ReadFile(filepath.Join(lab.Repository(), "tests/integration/targets", module, "tasks/main.yml"))
-		if assert.NoError(t, err) {
-			assert.Contains(t, string(tasks), "nodejoin.openshift."+module+":")
-			assert.Contains(t, string(tasks), "check_mode: true", module)
+		files, err := filepath.Glob(filepath.Join(lab.Repository(), "tests/integration/targets", module, "tasks/*.yml"))
+		require.NoError(t, err)
+		var tasks []byte
+		for _, file := range files {
+			text, err := os.ReadFile(file)
+			require.NoError(t, err)
+			tasks = append(tasks, text...)
 		}
+		assert.Contains(t, string(tasks), "nodejoin.openshift."+module+":")
+		assert.Regexp(t, `check_mode: (true|"\{\{ item \}\}")`, string(tasks), module)
 	}
 }
 

@@ -64,7 +64,7 @@ func TestANameServerLineThatLibcPassesOverIsNamedAndMended(t *testing.T) {
 		h.WriteFile(t, "/etc/resolv.conf", fmt.Sprintf(format, s.server))
 		require.Error(t, h.Command("getent", "ahosts", "worker1.example.com").Run())
 
-		s.check(h, nil).has("error dns.server_ignored").says("/etc/resolv.conf:2").follow(0, h)
+		s.check(h, nil).has("error dns.server_ignored").says("/etc/resolv.conf:2").follow(h)
 
 		require.NoError(t, h.Command("getent", "ahosts", "worker1.example.com").Run())
 		s.check(h, nil).has()
@@ -76,7 +76,7 @@ func TestTheRemedyTakesAMastersNameOffLoopback(t *testing.T) {
 	h, args := s.host("master1.example.com"), lab.Object{"roles": "master,etcd", "platform": "openshift3"}
 	for _, lines := range []string{localhosts + "127.0.1.1 master1 master1.example.com\n", "127.0.0.1 localhost master1.example.com\n::1 master1.example.com\n"} {
 		h.WriteFile(t, "/etc/hosts", lines)
-		s.check(h, args).has("error hosts.loopback").follow(0, h)
+		s.check(h, args).has("error hosts.loopback").follow(h)
 		s.check(h, args).has()
 		assert.Contains(t, h.ReadFile(t, "/etc/hosts"), "127.0.0.1 localhost\n")
 	}

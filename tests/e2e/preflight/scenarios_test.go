@@ -78,10 +78,10 @@ func TestEachCauseOfCouldNotFindCSRForNodes(t *testing.T) {
 	worker.WriteFile(t, "/etc/hosts", fmt.Sprintf("%s%s old.example.com worker1.example.com\n", localhosts, worker.Address))
 	v := s.playbook("2.6", inventory).has("error hosts.alias_first")
 	assert.Contains(t, v.output, "ERROR hosts.alias_first on worker1.example.com\n  /etc/hosts:3 lists old.example.com before worker1.example.com")
-	v.follow(0, worker)
+	v.follow(worker)
 
 	master.AppendFile(t, "/etc/hosts", "192.0.2.99 worker1.example.com\n")
-	s.playbook("2.6", inventory).has("error hosts.stale_address").says("on master1.example.com", "Change 192.0.2.99 to "+worker.Address.String()).follow(0, master)
+	s.playbook("2.6", inventory).has("error hosts.stale_address").says("on master1.example.com", "Change 192.0.2.99 to "+worker.Address.String()).follow(master)
 
 	worker.SetHostname(t, "worker1")
 	v = s.playbook("2.6", inventory).has("error name.fqdn_differs")

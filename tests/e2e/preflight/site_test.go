@@ -157,10 +157,10 @@ func (v verdict) quotedInFix(i int) string {
 	return parts[1]
 }
 
-// follow runs a finding's remedy on a host, exactly as given.
-func (v verdict) follow(i int, h *lab.Host) {
+// follow runs the first finding's remedy on a host, exactly as given.
+func (v verdict) follow(h *lab.Host) {
 	v.t.Helper()
-	for _, step := range v.findings()[i].Remedy {
+	for _, step := range v.findings()[0].Remedy {
 		out, err := h.Command(step.Argv[0], step.Argv[1:]...).CombinedOutput()
 		require.NoError(v.t, err, "%s", out)
 	}

@@ -77,6 +77,7 @@ func Install(t lab.T, cluster *lab.Cluster, host *lab.Host, options Options) *Ku
 		Name:    strings.ToLower(cmp.Or(options.HostnameOverride, host.Hostname())),
 		cluster: cluster, host: host, options: options,
 	}
+	host.Shell(t, "echo 1 >/proc/sys/net/ipv4/ip_forward") // as an installer leaves it
 	if err := host.Do(shieldSysctls); err != nil {
 		t.Fatalf("realkubelet: shielding the machine's sysctls: %v", err)
 	}

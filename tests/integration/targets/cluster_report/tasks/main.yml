@@ -11,6 +11,7 @@
   nodejoin.openshift.cluster_report:
     job: node_names
     hosts: [{name: "{{ inventory_hostname }}", results: ["{{ look }}"]}]
+  check_mode: true
   register: verdict
 
 - name: The task passes, and says which host to fail

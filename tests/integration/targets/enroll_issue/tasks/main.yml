@@ -6,6 +6,7 @@
       - host: garbled
         request: Permission denied
       - host: unreachable
+  check_mode: true
   register: issued
   ignore_errors: true
 

@@ -1,6 +1,7 @@
 ---
 - name: Ask on a host that has no kubelet
   nodejoin.openshift.enroll_request:
+  check_mode: true
   register: bare
 
 - name: Ask with a node IP that is none

@@ -23,6 +23,7 @@
 - name: Explain it
   nodejoin.openshift.explain:
     file: "{{ output_dir }}/snapshot.json"
+  check_mode: true
   register: explained
 
 - name: The report is the same

@@ -11,6 +11,7 @@
 - name: Plan
   nodejoin.openshift.preflight_plan:
     hosts: [{name: "{{ inventory_hostname }}", results: ["{{ look }}"]}]
+  check_mode: true
   register: plan
 
 - name: The master is told of itself

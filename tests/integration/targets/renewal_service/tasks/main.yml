@@ -9,6 +9,7 @@
 - name: Remove it
   nodejoin.openshift.renewal_service:
     state: absent
+  check_mode: true
   register: removed
 
 - name: Neither call changed anything, and the first said why
