@@ -6,6 +6,7 @@ import (
 
 	"nodejoin/internal/csr"
 	"nodejoin/internal/finding"
+	"nodejoin/internal/hostcheck"
 	"nodejoin/internal/kubeletcheck"
 )
 
@@ -13,7 +14,7 @@ import (
 // The node's findings must be ranked. The side that knows why comes first, and the other side becomes its evidence.
 func BothSides(f kubeletcheck.Facts, own []finding.Finding, seen finding.Finding) []finding.Finding {
 	own = finding.Rank(append(givenAPI(f, seen), own...))
-	if i := slices.IndexFunc(own, func(found finding.Finding) bool { return explains(found, seen) }); i >= 0 {
+	if i := slices.IndexFunc(own, func(found finding.Finding) bool { return explains(f, found, seen) }); i >= 0 {
 		cause := own[i].As(finding.Error).Showing("From the API: " + seen.Summary)
 		return append([]finding.Finding{cause}, slices.Delete(own, i, i+1)...)
 	}
@@ -64,7 +65,7 @@ func givenAPI(f kubeletcheck.Facts, seen finding.Finding) []finding.Finding {
 
 // explains reports whether a node's own finding is why the API sees what it does. A refusal or a denial would
 // stand even once the node was repaired, so only the expiry that led to the request explains that.
-func explains(own, seen finding.Finding) bool {
+func explains(f kubeletcheck.Facts, own, seen finding.Finding) bool {
 	switch {
 	case seen.ID == "csr.refused":
 		return own.ID == "kubelet.credential_expired" && seen.Args["rule"] == "existing_node"
@@ -74,6 +75,8 @@ func explains(own, seen finding.Finding) bool {
 		return own.ID == "kubelet.other_name"
 	case seen.ID == "node.not_ready":
 		return true
+	case f.Kubelet.Running() && hostcheck.SparesKubelet(own):
+		return false
 	}
 	return csr.CauseIsOnNode(seen) && kubeletcheck.StopsJoin(own)
 }

@@ -115,3 +115,14 @@ func TestAClosedKubeletPortIsBlamedOnlyWhenTheAPICannotReachIt(t *testing.T) {
 	_, cause := OneCause(facts, nil, finding.Finding{ID: "node.unreachable", Summary: "It is away.", Fix: "Open the port."})
 	assert.Regexp(t, `^It is away.\nOn the node: .* does not listen on port 10250.\nFix: .*enableServer`, cause)
 }
+
+func TestAFaultThatOnlyBreaksPodsIsNotWhyARunningKubeletHasNotAsked(t *testing.T) {
+	first := func(pid int) string {
+		var facts kubeletcheck.Facts
+		facts.Kubelet.PID = pid
+		own := []finding.Finding{{ID: "host.ip_forward", Severity: finding.Error}}
+		return BothSides(facts, own, finding.Finding{ID: "csr.no_request", Severity: finding.Error})[0].ID
+	}
+	assert.Equal(t, "csr.no_request", first(8))
+	assert.Equal(t, "host.ip_forward", first(0), "kubeadm refuses such a host")
+}

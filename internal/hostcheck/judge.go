@@ -63,6 +63,12 @@ func Finds(f finding.Finding) bool {
 	}, func(kind finding.Kind) bool { return kind.ID == f.ID })
 }
 
+// SparesKubelet reports whether a finding is of a fault that breaks pods or kubeadm, but does not keep a kubelet that
+// runs from joining.
+func SparesKubelet(f finding.Finding) bool {
+	return Finds(f) && !slices.Contains([]string{foreignCluster.ID, overlap.ID, skewed.ID}, f.ID)
+}
+
 func one(f finding.Finding) []finding.Finding { return []finding.Finding{f} }
 
 // appendLine gives a step the command that adds a line to a file, which need not exist.
