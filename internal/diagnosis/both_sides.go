@@ -52,7 +52,7 @@ func OneCause(f kubeletcheck.Facts, own []finding.Finding, seen finding.Finding)
 func givenAPI(f kubeletcheck.Facts, seen finding.Finding) []finding.Finding {
 	switch seen.ID {
 	case "csr.no_serving_request":
-		found := kubeletcheck.Unverifiable(f, "the API server")
+		found := kubeletcheck.Unverifiable(f, "The API server")
 		for i := range found {
 			found[i] = found[i].As(finding.Error)
 		}

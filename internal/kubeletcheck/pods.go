@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"nodejoin/internal/cri"
 	"nodejoin/internal/finding"
@@ -140,6 +141,9 @@ func (f Facts) failingNetworkPods() (found []finding.Finding) {
 	return found
 }
 
+// startingUp is how long a healthy kubelet may report that it is not Ready.
+const startingUp = time.Minute
+
 // symptoms quotes what the node says of itself, where no cause is known.
 func (f Facts) symptoms() []finding.Finding {
 	troubles := f.Registration.Troubles
@@ -149,6 +153,9 @@ func (f Facts) symptoms() []finding.Finding {
 		found = noSandbox.Found("", "The runtime cannot set up the pod {pod}: {error}.", sandbox.Pod, sandbox.Error)
 	case troubles["Ready"] != "":
 		found = notReady.Found("", "The node is not Ready: {message}.", strings.TrimSuffix(troubles["Ready"], "."))
+		if age := f.Clock.Sub(f.Kubelet.Started); !f.Kubelet.Started.IsZero() && age >= 0 && age < startingUp {
+			return []finding.Finding{found.As(finding.Warning).FixedBy(finding.Do("Its kubelet has only just started, so look again in a minute"))}
+		}
 	case troubles["NetworkUnavailable"] != "":
 		found = notReady.Found("", "The node's network is marked unavailable: {message}.", strings.TrimSuffix(troubles["NetworkUnavailable"], "."))
 	default:

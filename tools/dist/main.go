@@ -69,7 +69,7 @@ func release(root, out string, binaries pack.Binaries, arches []string) error {
 	if err != nil {
 		return err
 	}
-	collection, err := largestCollection(root, filepath.Join(out, "collections"), binaries, arches)
+	collection, err := largestCollection(root, filepath.Join(out, "collections"), binaries, arches, galaxyLimit)
 	if err != nil {
 		return err
 	}
@@ -90,14 +90,14 @@ func release(root, out string, binaries pack.Binaries, arches []string) error {
 	return errors.Join(err, os.WriteFile(filepath.Join(out, "SHA256SUMS"), []byte(sums.String()), 0o644))
 }
 
-func largestCollection(root, out string, binaries pack.Binaries, arches []string) ([]byte, error) {
+func largestCollection(root, out string, binaries pack.Binaries, arches []string, limit int) ([]byte, error) {
 	binaries = maps.Clone(binaries)
 	for _, last := range slices.Backward(arches) {
 		if err := pack.Collection(root, out, binaries); err != nil {
 			return nil, err
 		}
 		archive, err := pack.Archive(filepath.Join(out, pack.CollectionDir), "")
-		if err != nil || len(archive) < galaxyLimit {
+		if err != nil || len(archive) < limit {
 			return archive, err
 		}
 		fmt.Printf("The collection has no room for %s; its action plugin builds that one when a host needs it.\n", last)

@@ -72,10 +72,14 @@ func TestDropinTarballHoldsEveryModuleAndNothingThatShadowsOne(t *testing.T) {
 func TestCollectionLosesItsLastArchitecturesUntilItFits(t *testing.T) {
 	out := t.TempDir()
 	arches := []string{"amd64", "arm64", "s390x"}
+	const size = 100_000
+	smallest, err := largestCollection(repository, out, noise(t, out, size, "amd64"), arches[:1], galaxyLimit)
+	require.NoError(t, err)
+	limit := len(smallest) + size*3/2
 
-	archive, err := largestCollection(repository, out, noise(t, out, galaxyLimit/3, arches...), arches)
+	archive, err := largestCollection(repository, out, noise(t, out, size, arches...), arches, limit)
 
 	require.NoError(t, err)
-	assert.Less(t, len(archive), galaxyLimit)
+	assert.Less(t, len(archive), limit)
 	assert.Equal(t, "index\nnodejoin-linux-amd64\nnodejoin-linux-arm64.xz\n", shell(t, filepath.Join(out, pack.CollectionDir), "ls plugins/bin"))
 }

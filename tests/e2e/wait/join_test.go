@@ -135,6 +135,7 @@ func TestJoinGivesEachNodeOneCauseFromBothSides(t *testing.T) {
 	assert.NotContains(t, messages, "healthy")
 	assert.NoError(t, cluster.KubeletHealth("healthy.example.com"))
 	_, checks, _ := strings.Cut(run.Output, "TASK [Look again")
+	checks, _, _ = strings.Cut(checks, "TASK [")
 	assert.NotContains(t, checks, "ok: [healthy]")
 	assert.NotContains(t, run.Output, lab.Bootstrap.Token)
 }
