@@ -224,3 +224,11 @@ func TestAPluginThatAnotherUserCouldHaveChosenIsReportedAndNotRun(t *testing.T) 
 	require.Equal(t, []string{"kubelet.unreadable"}, ids(facts.access()))
 	assert.Contains(t, facts.access()[0].Summary, "runs a plugin")
 }
+
+func TestNotReadyIsOnlyAWarningWhileTheKubeletStarts(t *testing.T) {
+	for age, want := range map[time.Duration]finding.Severity{5 * time.Second: finding.Warning, time.Hour: finding.Error} {
+		f := joined()
+		f.Kubelet.Started, f.Registration.Troubles = f.Clock.Add(-age), map[string]string{"Ready": "not yet"}
+		assert.Equal(t, want, f.symptoms()[0].Severity, age)
+	}
+}
