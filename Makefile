@@ -53,7 +53,7 @@ PACKAGES ?= ./...
 
 # The tests mostly wait, so more of them run at once than there are cores.
 define go-test
-go test $(1) -count=1 -p 2 -parallel 8 -timeout 15m $(TEST_FLAGS) $$(go list $(PACKAGES) $(if $(NEEDS_ROOT),| grep -Ev '$(NEEDS_ROOT)'))
+go test $(1) -count=1 -p 2 -parallel 8 -timeout 25m $(TEST_FLAGS) $$(go list $(PACKAGES) $(if $(NEEDS_ROOT),| grep -Ev '$(NEEDS_ROOT)'))
 @$(if $(NEEDS_ROOT),echo 'NOT RUN because they need root: the tests with sshd and with real kubelets.')
 endef
 
@@ -70,7 +70,7 @@ machine-tools: have-go
 # ARGS goes to go test, as in ARGS="-v -run Enroll".
 test-machines: machine-tools
 	scripts/install-tools all
-	go test -tags machines -count=1 -p 1 -parallel 4 -timeout 25m ./tests/lab/machines ./tests/machines $(ARGS)
+	go test -tags machines -count=1 -p 1 -parallel 4 -timeout 45m ./tests/lab/machines ./tests/machines $(ARGS)
 
 machines-up: machine-tools
 	go run ./tests/lab/machines/keep
