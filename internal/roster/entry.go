@@ -30,7 +30,7 @@ const maxAddresses = 1000
 var (
 	errNewer = errors.New("a newer nodejoin wrote it")
 	// An address is an IP or a host name. Only extra_sans makes use of a wildcard.
-	addressPattern = regexp.MustCompile(`^[a-zA-Z0-9*_.:-]{1,253}$`)
+	addressPattern = regexp.MustCompile(`^[a-zA-Z0-9*_.:-]+$`)
 )
 
 // configMap is one node's entry, under the node's name.
@@ -86,7 +86,7 @@ func addressList(data map[string]string, key string) (addresses []string, err er
 	for line := range strings.Lines(data[key]) {
 		switch line = strings.TrimSpace(line); {
 		case line == "":
-		case !addressPattern.MatchString(line):
+		case len(line) > 253 || !addressPattern.MatchString(line):
 			return nil, fmt.Errorf("its %s holds %.80q, which is no IP or host name", key, line)
 		case len(addresses) == maxAddresses:
 			return nil, fmt.Errorf("its %s holds more than the limit of %d", key, maxAddresses)
