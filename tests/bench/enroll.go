@@ -25,6 +25,8 @@ func measureEnroll(t lab.T) {
 	}
 	ansible := product.Collection(t, "2.20")
 	path, raw := ansible.WriteInventory(t, inventory), save(t, "raw.yml", rawPlay, 0o600)
+	// The first run opens the ssh connections, which the others share.
+	controllerSeconds(t, ansible, path, raw, 0)
 	var ours, baseline samples
 	for range *runs {
 		baseline = append(baseline, controllerSeconds(t, ansible, path, raw, 0))
