@@ -80,7 +80,7 @@ var (
 			"A kubelet whose bootstrap credential still works asks for a new one, and that request needs approval."})
 	credentialRejected = finding.Define(finding.Kind{ID: "kubelet.credential_rejected", Severity: finding.Error, Proven: true,
 		Meaning: "The API server rejects the kubelet's credential (401), or does not let it file certificate requests."})
-	otherCluster = finding.Define(finding.Kind{ID: "kubelet.other_cluster", Severity: finding.Error, Proven: true,
+	otherCluster = finding.Define(finding.Kind{ID: "kubelet.other_cluster", Severity: finding.Error,
 		Meaning: "The API server's CA has the same name as the one that the kubelet trusts, but another key. The cluster was installed " +
 			"again, and the node still has the files of the earlier one."})
 	apiIsSelf = finding.Define(finding.Kind{ID: "kubelet.api_is_self", Severity: finding.Error,

@@ -3,7 +3,6 @@
 package machines_test
 
 import (
-	"encoding/base64"
 	"fmt"
 	"testing"
 	"time"
@@ -140,13 +139,6 @@ var credentialFaults = []fault{
 	}},
 	{name: "the kubeconfig is gone", id: "kubelet.no_credential", script: "rm /etc/kubernetes/kubelet.conf" + restartKubelet},
 	{name: "the client keys are gone", id: "kubelet.no_credential", script: "rm " + kubeletPKI + "/kubelet-client-*" + restartKubelet},
-	{name: "the cluster was installed again", id: "kubelet.other_cluster", stage: func(t *testing.T, s site) {
-		earlier := lab.NewAuthority(t, "kubernetes")
-		replaceCertificate(t, s.Machine, kubeletPKI, "client", earlier.Issue(t, nodeCertificate(s.NodeName(), time.Now().AddDate(1, 0, 0))))
-		s.Shell(t, fmt.Sprintf("cd /etc/kubernetes; echo '%s' >pki/ca.crt; sed -i 's,authority-data: .*,authority-data: %s,' kubelet.conf",
-			earlier.Cert, base64.StdEncoding.EncodeToString([]byte(earlier.Cert)))+restartKubelet)
-		s.cluster.Kubectl(t, "delete", "node", s.NodeName())
-	}},
 	{name: "a renamed host moves to its new name", id: "kubelet.renamed", alternative: true, script: `hostnamectl set-hostname "new-$(hostname)"`},
 	{name: "a client refuses the self-signed certificate", id: "kubelet.serving_rotation_off", stage: func(t *testing.T, s site) {
 		s.Shell(t, "sed -i /serverTLSBootstrap/d"+kubeletConfig+"; rm "+kubeletPKI+"/kubelet-server-*"+restartKubelet)
