@@ -13,6 +13,7 @@ import (
 	"nodejoin/internal/host"
 	"nodejoin/internal/kubelet"
 	"nodejoin/internal/parallel"
+	"nodejoin/internal/pki"
 	"nodejoin/internal/platform"
 )
 
@@ -26,7 +27,7 @@ type Facts struct {
 	Identity Identity `json:"identity,omitzero"`
 	// Installed says that the host has kubeadm or a kubelet.
 	Installed bool `json:"installed,omitempty"`
-	// Joined says that the kubelet has been given its settings and a kubeconfig.
+	// Joined says that the kubelet has been given its settings, and has a kubeconfig or a client certificate.
 	Joined bool `json:"joined,omitempty"`
 	// Kubeadm is its path, if there is one. A version is empty if the program is missing or did not give it.
 	Kubeadm        string `json:"kubeadm,omitempty"`
@@ -60,7 +61,7 @@ func Gather(ctx context.Context, m host.Machine, k kubelet.Facts) Facts {
 	config, _ := m.Document(cmp.Or(k.Value("config"), "/var/lib/kubelet/config.yaml"))
 	// A kubelet that lacks its file of settings is restarted again and again, so a look can catch it running.
 	configured := config.Values != nil || k.OpenShift3 || k.Running() && k.Value("config") == ""
-	f.Joined = configured && m.Exists(cmp.Or(k.Value("kubeconfig"), kubeletKubeconfig))
+	f.Joined = configured && (m.Exists(cmp.Or(k.Value("kubeconfig"), kubeletKubeconfig)) || m.Exists(k.Certificates().Current(pki.Client)))
 	joining := configured && k.Running() && m.Exists(bootstrapKubeconfig)
 	f.OwnEviction, f.SwapAllowed = config.Values["evictionHard"] != nil, k.Value("fail-swap-on") == "false"
 
