@@ -82,6 +82,8 @@ test-race: have-go
 	go build -race -o "$$NODEJOIN_BINARY" ./modules
 	$(call go-test,-race)
 
+# With -trimpath, two clones have the same cache keys, and the linter would report the other clone's files.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.build/lint-cache
 lint: have-go
 	scripts/install-tools lint
 	go vet ./pkg/... ./internal/... ./modules ./tools/...
