@@ -76,11 +76,11 @@ install() {
   for_each_module check_place
   [ -n "$found" ] || die "$checkout is no openshift-ansible checkout: no role's library/ holds any of: $modules."
 
-  release=.nodejoin/release-$(cat "$here/bin/index" "$here"/action_plugins/*.py | cksum | tr ' ' -)
-  mkdir -p "$release/bin" "$release/action_plugins"
+  release=.nodejoin/release-$(cat "$here/bin/index" "$here"/action_plugins/*.py "$here"/plugin_utils/*.py | cksum | tr ' ' -)
+  mkdir -p "$release/bin" "$release/action_plugins" "$release/plugin_utils"
   rm -f .nodejoin/draft
-  for file in "$here"/bin/*; do
-    copy_in "bin/${file##*/}"
+  for file in "$here"/bin/* "$here"/plugin_utils/*.py; do
+    copy_in "${file#"$here"/}"
   done
   for_each_module link_plugin
   # A role may have lost its module since the last install, by a change of branch.

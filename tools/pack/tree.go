@@ -14,7 +14,7 @@ const CollectionDir = "ansible_collections/nodejoin/openshift"
 
 // collectionSources includes the Go source, so that the action plugin can build for an architecture that did not fit.
 var collectionSources = []string{
-	"LICENSE", "README.md", "docs", "meta", "playbooks", "plugins/action", "plugins/modules",
+	"LICENSE", "README.md", "docs", "meta", "playbooks", "plugins/action", "plugins/modules", "plugins/plugin_utils",
 	"go.mod", "go.sum", "internal", "modules", "pkg", "tools", "tests/sanity",
 }
 
@@ -50,6 +50,7 @@ func Dropin(root, dir string, binaries Binaries) error {
 		os.RemoveAll(dir),
 		copyTree(filepath.Join(root, "playbooks"), dir, shortNames),
 		copyTree(filepath.Join(root, "dropin"), dir, nil),
+		copyTree(filepath.Join(root, "plugins", "plugin_utils"), filepath.Join(dir, "plugin_utils"), nil),
 		copyTree(filepath.Join(root, "LICENSE"), filepath.Join(dir, "LICENSE"), nil),
 		placeBinaries(filepath.Join(dir, "bin"), binaries, 0o755),
 		os.MkdirAll(filepath.Join(dir, "library"), 0o755),

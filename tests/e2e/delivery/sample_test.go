@@ -23,6 +23,7 @@ var sampleDir = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	const script = `mkdir "$1/bin" "$1/library" "$1/action_plugins"; cp "$2" "$1/action_plugins/sample.py"
+		cp -R "${2%/action/*}/plugin_utils" "$1"
 		go build -trimpath -buildvcs=false -ldflags='-s -w' -o "$1/library/sample" ./testdata/sample
 		cp "$1/library/sample" "$1/bin/nodejoin-linux-$3"`
 	build := exec.Command("sh", "-ec", script, "sh", dir, pluginFile(), runtime.GOARCH)
