@@ -54,3 +54,14 @@ func TestAFindingIsBoundedAndInert(t *testing.T) {
 	assert.Equal(t, "  | and 20 more", lines[len(lines)-2])
 	assert.Less(t, len(f.Fix), maxLine)
 }
+
+func TestAPlaybookThatIsLimitedToItsHostIsGivenOnceForEach(t *testing.T) {
+	var shared Shared
+	for _, host := range []string{"w1", "w2"} {
+		shared.Add(of(cause, "").FixedBy(Playbook("Let it in", "join", "--limit", AffectedHost)), host)
+	}
+	merged := shared.Findings()[0]
+	assert.Contains(t, merged.Fix, "--limit w1 ")
+	assert.Len(t, merged.Remedy, 2)
+	assert.Contains(t, Command(merged.Remedy[1].Argv...), "--limit w2 ")
+}

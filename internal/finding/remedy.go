@@ -19,8 +19,11 @@ const (
 	Named Where = "named"
 )
 
-// Inventory stands in an argv for the path of the inventory, which a host does not know.
-const Inventory = "INVENTORY"
+// These stand in a playbook's argv for what a host does not know: the inventory's path, and its own name there.
+const (
+	Inventory    = "INVENTORY"
+	AffectedHost = "HOST"
+)
 
 // Playbook is a step that runs one of the collection's playbooks. The words go before the playbook's name.
 func Playbook(reason, name string, words ...string) Step {

@@ -33,6 +33,12 @@ func (s *Shared) Add(f Finding, host string, aliases ...string) {
 	}
 	if group := s.groups[i]; len(group) == 0 || group[len(group)-1].Hosts[0] != host {
 		f.Hosts = []string{host}
+		f = f.Rewording(func(word string) []string {
+			if word == AffectedHost {
+				word = host
+			}
+			return []string{word}
+		})
 		s.groups[i] = append(group, f.Placed(host, ""))
 	}
 }

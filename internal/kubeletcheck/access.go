@@ -66,7 +66,7 @@ func (f Facts) withNewCredential(found finding.Finding) finding.Finding {
 		remedy = steps{
 			finding.Do("Stop the kubelet").Run("systemctl", "stop", f.Kubelet.Unit()),
 			f.kubectl(finding.Do("Wait until its Node counts as down"), "wait", "--for=condition=Ready=Unknown", "--timeout=5m", "node/"+name),
-			finding.Playbook("Vouch for this host, and give it a new certificate", "enroll", "-e", "nodejoin_rejoin=true"),
+			rejoin("Vouch for this host, and give it a new certificate", "enroll"),
 		}
 	}
 	return found.FixedBy(remedy...).Or(f.bootstrapAgain()...)
@@ -116,7 +116,7 @@ func (f Facts) badCredential() (found finding.Finding, bad bool) {
 		return credentialRejected.Found("", "The API at {server} does not let the bootstrap credential in {file} file certificate requests.", f.API.Server, used.Path).
 			Showing(f.API.Failure.Error).FixedBy(finding.Do("Bind its user or group to the cluster role system:node-bootstrapper").On(finding.Master)), true
 	case f.Client.Expired(f.Clock) && f.API.Bootstrapping:
-		approve := steps{finding.Playbook("Approve that request, for a name that has its Node already", "join", "-e", "nodejoin_rejoin=true")}
+		approve := steps{rejoin("Approve that request, for a name that has its Node already", "join")}
 		// A kubelet turns to its bootstrap credential only as it starts.
 		if !f.Kubelet.Running() || f.Kubelet.Started.Before(f.Client.NotAfter) {
 			approve = append(f.thenRestart(), approve...)

@@ -192,7 +192,7 @@ func TestWhyAKubeletCannotUseTheAPI(t *testing.T) {
 		},
 		"expired while off (okd#285)": {func(f *Facts) {
 			f.Client.NotAfter, f.API.Bootstrapping, f.API.MayRequest = f.Clock.Add(-6*24*time.Hour), true, true
-		}, "kubelet.credential_expired", "expired at 2026-01-04.*approval. Approve that request.*nodejoin_rejoin=true", false},
+		}, "kubelet.credential_expired", "expired at 2026-01-04.*approval. Approve that request.*--limit HOST -e nodejoin_rejoin=true", false},
 		"expired, and exits over a missing file (kubernetes#98150)": {func(f *Facts) {
 			f.Client.NotAfter, f.Kubelet.PID, f.API.Failure.ID, f.API.Code = f.Clock.Add(-time.Hour), 0, "api.unauthorized", http.StatusUnauthorized
 			f.Log.Fatal = "unable to load bootstrap kubeconfig: stat /etc/kubernetes/bootstrap-kubelet.conf: no such file or directory"

@@ -25,6 +25,11 @@ func (f Facts) kubeadm() bool {
 
 func enroll() finding.Step { return finding.Playbook("Give the node a new certificate", "enroll") }
 
+// rejoin is limited to this host. For the whole inventory, it would open the name of every Node that is down.
+func rejoin(reason, playbook string) finding.Step {
+	return finding.Playbook(reason, playbook, "--limit", finding.AffectedHost, "-e", "nodejoin_rejoin=true")
+}
+
 // kubectl runs a command as the cluster's administrator.
 func (f Facts) kubectl(step finding.Step, args ...string) finding.Step {
 	ocArgs := args
