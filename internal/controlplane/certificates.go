@@ -84,11 +84,5 @@ func (o Observation) expiryFinding() finding.Finding {
 	if !slices.Contains([]string{"/etc/kubernetes/pki", "/etc/kubernetes/ssl"}, folder) || len(o.Manifests) == 0 {
 		return found.FixedBy(finding.Do("Renew them with the tool that issued them, and restart the static pods"))
 	}
-	manifests := path.Dir(o.Manifests[0].Path)
-	return found.FixedBy(
-		finding.Do("Renew them, which keeps the cluster and its data").Run("kubeadm", "certs", "renew", "all", "--cert-dir", folder),
-		finding.Do("Stop the static pods, which still hold the old ones").Run("mv", "-T", manifests, manifests+".renewing"),
-		finding.Do("Give the kubelet time to stop them").Run("sleep", "25"),
-		finding.Do("Start them again").Run("mv", "-T", manifests+".renewing", manifests),
-		finding.Do("Replace any copy of /etc/kubernetes/admin.conf, such as ~/.kube/config, with the new file"))
+	return found.FixedBy(pki.RenewWithKubeadm(folder, path.Dir(o.Manifests[0].Path))...)
 }

@@ -134,25 +134,9 @@ func ParseRequest(text []byte) (Request, error) {
 	err := parse(text, &r, &r.Version)
 	r.Findings = r.Findings[:min(len(r.Findings), maxFindings)]
 	for i := range r.Findings {
-		defuse(&r.Findings[i])
+		r.Findings[i] = r.Findings[i].Defused()
 	}
 	return r, err
-}
-
-// defuse makes a finding that a host has sent as safe to print as one that was made here.
-func defuse(f *finding.Finding) {
-	texts := []*string{&f.ID, (*string)(&f.Severity), &f.Subject, &f.Summary, &f.Fix, &f.Template}
-	for i := range f.Evidence {
-		texts = append(texts, &f.Evidence[i])
-	}
-	for _, steps := range [][]finding.Step{f.Remedy, f.Alternative} {
-		for i := range steps {
-			texts = append(texts, &steps[i].Reason, &steps[i].Host)
-		}
-	}
-	for _, text := range texts {
-		*text = finding.Printable(*text)
-	}
 }
 
 // ParseGrant reads the JSON of a grant.

@@ -189,11 +189,6 @@ func (h Host) byHand(c Certificate) []finding.Step {
 	case c.Use == KubeletServing || !strings.HasPrefix(c.Path, "/etc/kubernetes/"):
 		return []finding.Step{finding.Do("Renew it with the tool that issued it, and restart the program that uses it")}
 	}
-	const manifests = "/etc/kubernetes/manifests"
-	return []finding.Step{
-		finding.Do("Renew this master's certificates, as `kubeadm upgrade` also does. Do one master at a time").Run("kubeadm", "certs", "renew", "all"),
-		finding.Do("Stop the static pods, which still hold the old ones").Run("mv", "-T", manifests, manifests+".renewing"),
-		finding.Do("Give the kubelet time to stop them").Run("sleep", "25"),
-		finding.Do("Start them again").Run("mv", "-T", manifests+".renewing", manifests),
-	}
+	// Kubespray keeps them in /etc/kubernetes/ssl, and links this folder to it.
+	return pki.RenewWithKubeadm("/etc/kubernetes/pki", "/etc/kubernetes/manifests")
 }

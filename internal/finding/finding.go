@@ -61,7 +61,8 @@ func (f Finding) Defused() Finding {
 		f.Severity = Error
 	}
 	evidence := f.Evidence
-	f.ID, f.Subject, f.Summary, f.Fix, f.Evidence, f.Hosts = Printable(f.ID), Printable(f.Subject), Printable(f.Summary), defuse(f.Fix), nil, nil
+	f.ID, f.Subject, f.Summary, f.Template = Printable(f.ID), Printable(f.Subject), Printable(f.Summary), Printable(f.Template)
+	f.Fix, f.Evidence, f.Hosts = defuse(f.Fix), nil, nil
 	for _, steps := range []*[]Step{&f.Remedy, &f.Alternative} {
 		*steps = append([]Step{}, *steps...)
 		for i, s := range *steps {

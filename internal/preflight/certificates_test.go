@@ -46,7 +46,7 @@ func TestLeftoverCertificates(t *testing.T) {
 		"the admin's anywhere else":             {files: files{client: admin.Cert}, want: list("error cert.leftover")},
 		"expired, on kubeadm": {
 			files: files{"/etc/kubernetes/pki/apiserver.crt": ca.Issue(t, lab.Certificate{SANs: ours.SANs, NotAfter: time.Now().Add(-time.Hour)}).Cert},
-			want:  list("error cert.out_of_date"), says: list("Fix: Renew the control plane's certificates: `kubeadm certs renew all`"),
+			want:  list("error cert.out_of_date"), says: list("The cluster and its data stay: `kubeadm certs renew all "),
 		},
 		"a kubelet's in other case": {files: kubelet("Worker1.example.com"), want: list("error cert.leftover")},
 	})

@@ -134,10 +134,7 @@ func (l leftover) renewal() []finding.Step {
 	case l.isKubelets():
 		return []finding.Step{finding.Playbook("Give the node a new certificate", "enroll")}
 	case l.file().platform == platform.Kubernetes:
-		return []finding.Step{
-			finding.Do("Renew the control plane's certificates").Run("kubeadm", "certs", "renew", "all"),
-			finding.Do("Restart the control plane's containers, which read their certificates only at start"),
-		}
+		return pki.RenewWithKubeadm("/etc/kubernetes/pki", "/etc/kubernetes/manifests")
 	}
 	return []finding.Step{finding.Do("Renew it with openshift-ansible's playbooks/redeploy-certificates.yml")}
 }
