@@ -21,7 +21,7 @@ var foreignCluster = finding.Define(finding.Kind{
 	ID: "host.other_cluster", Severity: finding.Error,
 	Meaning: "The host has joined a cluster, and it trusts none of the CAs that this inventory's masters have. It belongs to another " +
 		"cluster, or to an earlier install of this one.",
-	Explains: []string{"api.untrusted", "kubelet.credential_rejected"},
+	Explains: []string{"api.untrusted", "kubelet.credential_rejected", "kubelet.other_cluster"},
 })
 
 // NetworkPlugins are the plugins that the checks know.
@@ -34,10 +34,11 @@ type Cluster struct {
 	NetworkPlugin   string         `json:"network_plugin,omitempty"`
 	// Versions are those of the API servers.
 	Versions []string `json:"versions,omitempty"`
-	// Authorities, SwapAllowed and OwnEviction are the masters'. kubeadm gives every kubelet the same settings.
-	Authorities []string `json:"authorities,omitempty"`
-	SwapAllowed bool     `json:"swap_allowed,omitempty"`
-	OwnEviction bool     `json:"own_eviction,omitempty"`
+	// The rest are the masters'. kubeadm gives every kubelet the same settings.
+	Authorities     []string `json:"authorities,omitempty"`
+	SwapAllowed     bool     `json:"swap_allowed,omitempty"`
+	CgroupV1Allowed bool     `json:"cgroup_v1_allowed,omitempty"`
+	OwnEviction     bool     `json:"own_eviction,omitempty"`
 }
 
 // With adds what one of its hosts shows of the cluster. What is known already stays.
@@ -49,6 +50,7 @@ func (c Cluster) With(f Facts) Cluster {
 	c = c.WithNetworks(f.APIServer.PodNetworks, f.APIServer.ServiceNetworks).WithVersion(f.APIServer.Version)
 	c.Authorities = slices.Concat(c.Authorities, f.Authorities)
 	c.SwapAllowed, c.OwnEviction = c.SwapAllowed || f.SwapAllowed, c.OwnEviction || f.OwnEviction
+	c.CgroupV1Allowed = c.CgroupV1Allowed || f.CgroupV1Allowed
 	return c
 }
 

@@ -39,8 +39,9 @@ type Facts struct {
 	Disks  []Disk `json:"disks,omitempty"`
 	// OwnEviction says that the kubelet's settings replace its default limits for free disk space.
 	OwnEviction bool `json:"own_eviction,omitempty"`
-	// SwapAllowed says that they let it run beside swap.
-	SwapAllowed bool `json:"swap_allowed,omitempty"`
+	// SwapAllowed and CgroupV1Allowed say that they let it run beside swap, and on cgroup v1.
+	SwapAllowed     bool `json:"swap_allowed,omitempty"`
+	CgroupV1Allowed bool `json:"cgroup_v1_allowed,omitempty"`
 	// Unjoined is read only on a host that has kubeadm and has not joined, unless kubeadm is at work there.
 	Unjoined *Unjoined `json:"unjoined,omitempty"`
 
@@ -64,14 +65,15 @@ func Gather(ctx context.Context, m host.Machine, k kubelet.Facts) Facts {
 	f.Joined = configured && (m.Exists(cmp.Or(k.Value("kubeconfig"), kubeletKubeconfig)) || m.Exists(k.Certificates().Current(pki.Client)))
 	joining := configured && k.Running() && m.Exists(bootstrapKubeconfig)
 	f.OwnEviction, f.SwapAllowed = config.Values["evictionHard"] != nil, k.Value("fail-swap-on") == "false"
+	f.CgroupV1Allowed, f.Kernel = k.Value("fail-cgroupv1") == "false", readKernel(m)
 
 	group, ctx := parallel.NewGroup(ctx)
 	group.Go(func() { f.KubeletVersion = askVersion(ctx, m, findProgram(m, "kubelet"), "--version") })
 	if f.Kubeadm != "" && !f.Joined && !joining {
 		group.Go(func() { f.KubeadmVersion = askVersion(ctx, m, f.Kubeadm, "version", "--output=short") })
-		f.Unjoined = readUnjoined(m)
+		f.Unjoined = readUnjoined(m, f.Kernel.Release)
 	}
-	f.Kernel, f.Swap, f.Disks = readKernel(m), readSwap(m), readDisks(m, k)
+	f.Swap, f.Disks = readSwap(m), readDisks(m, k)
 	f.APIServer, f.NetworkPlugin, f.Authorities = readAPIServer(m), readNetworkPlugin(m), readAuthorities(m)
 	group.Wait()
 	return f

@@ -33,6 +33,27 @@ var healthy = files{
 	"/proc/sys/net/ipv4/ip_forward": "1\n", "/proc/sys/kernel/osrelease": "6.1.0\n", "/sys/fs/cgroup/cgroup.controllers": "cpuset cpu io memory pids\n",
 	"/proc/cpuinfo": "processor : 0\nprocessor : 1\n", "/proc/meminfo": "MemTotal: 4000000 kB\n",
 	"/lib/modules/6.1.0/modules.dep": "kernel/net/vxlan.ko.xz:\nkernel/net/br_netfilter.ko:\n", "/lib/modules/6.1.0/modules.builtin": "kernel/net/ip_set.ko\n",
+	"/boot/config-6.1.0": stockOptions,
+}
+
+const stockOptions = `CONFIG_NAMESPACES=y
+CONFIG_NET_NS=y
+CONFIG_PID_NS=y
+CONFIG_IPC_NS=y
+CONFIG_UTS_NS=y
+CONFIG_CGROUPS=y
+CONFIG_CPUSETS=y
+CONFIG_MEMCG=y
+CONFIG_INET=y
+CONFIG_EXT4_FS=m
+CONFIG_PROC_FS=y
+CONFIG_IP_NF_TARGET_REDIRECT=m
+CONFIG_NETFILTER_XT_MATCH_COMMENT=m
+`
+
+// kernelFor gives a host another kernel, and kubeadm and a kubelet of another version.
+func kernelFor(version, release string) files {
+	return files{"/usr/bin/kubeadm": version, "/usr/bin/kubelet": version, "/proc/sys/kernel/osrelease": release, "/boot/config-" + release: stockOptions}
 }
 
 var joined = files{kubeletKubeconfig: "x", "/var/lib/kubelet/config.yaml": "kind: KubeletConfiguration\n"}
@@ -92,6 +113,8 @@ func TestChecks(t *testing.T) {
 	disk := func(d Disk) func(*Subject) { return func(s *Subject) { s.Disks = []Disk{d} } }
 	process := files{"/proc/7/cmdline": "/usr/bin/kubelet\x00--config=/var/lib/kubelet/config.yaml\x00", "/proc/7/status": "Uid:\t0\t0\t0\t0\n"}
 	bare := files{"/usr/bin/kubeadm": absent, "/usr/bin/kubelet": absent}
+	v1 := files{"/sys/fs/cgroup/cgroup.controllers": absent, "/sys/fs/cgroup/memory/tasks": ""}
+	noOptions := files{"/boot/config-6.1.0": absent}
 	const gib, bridge = 1 << 30, "/proc/sys/net/bridge/bridge-nf-call-iptables"
 	for title, c := range map[string]struct {
 		files      files
@@ -121,7 +144,20 @@ func TestChecks(t *testing.T) {
 		"a built-in module":                    {change: plugin("calico")},
 		"a missing module":                     {nil, plugin("ovn-kubernetes"), "error host.kernel_module", "openvswitch, geneve"},
 		"no list of modules":                   {files: files{"/lib/modules/6.1.0/modules.dep": absent}, change: plugin("ovn-kubernetes")},
-		"no memory cgroup":                     {files{"/sys/fs/cgroup/cgroup.controllers": "cpuset cpu"}, nil, "error host.cgroups", "cgroup_enable=memory"},
+		"no memory cgroup":                     {files{"/sys/fs/cgroup/cgroup.controllers": "cpuset cpu pids"}, nil, "error host.cgroups", "cgroup_enable=memory"},
+		"cgroup v1 under 1.34":                 {files: v1},
+		"cgroup v1 under 1.35":                 {with(v1, kernelFor("v1.35.0", "6.1.0")), nil, "error host.cgroup_v1", "unified_cgroup_hierarchy=1"},
+		"cgroup v2 under 1.35":                 {files: kernelFor("v1.35.0", "6.1.0")},
+		"cgroup v1 after an upgrade":           {with(v1, joined, kernelFor("v1.35.0", "6.1.0")), running, "warning host.cgroup_v1", "failCgroupV1: false"},
+		"cgroup v1 that is allowed":            {files: with(v1, joined, kernelFor("v1.35.0", "6.1.0"), files{"/var/lib/kubelet/config.yaml": "failCgroupV1: false\n"})},
+		"RHEL 8 under kubeadm 1.32":            {kernelFor("v1.32.4", "4.18.0-348.el8.x86_64"), nil, "error host.kernel_refused", "refuses the kernel 4.18.0"},
+		"RHEL 9 under kubeadm 1.32":            {files: kernelFor("v1.32.4", "5.14.0-585.el9.x86_64")},
+		"RHEL 9 under kubeadm 1.33.1":          {kernelFor("v1.33.1", "5.14.0-585.el9.x86_64"), nil, "error host.kernel_refused", "refuses the kernel 5.14.0"},
+		"RHEL 8 under kubeadm 1.34":            {files: kernelFor("v1.34.3", "4.18.0-348.el8.x86_64")},
+		"a kernel without an option":           {files{"/boot/config-6.1.0": strings.Replace(stockOptions, "CONFIG_MEMCG=y", "# CONFIG_MEMCG is not set", 1)}, nil, "error host.kernel_refused", "without CONFIG_MEMCG."},
+		"no build options":                     {noOptions, nil, "error host.kernel_refused", "/boot/config-6.1.0"},
+		"build options in a module":            {files: with(noOptions, files{"/lib/modules/6.1.0/modules.dep": "kernel/kernel/configs.ko:\n"})},
+		"no build options, once joined":        {files: with(noOptions, joined), change: running},
 		"a disk with room":                     {change: disk(Disk{Bytes: 100 * gib, FreeBytes: 12 * gib})},
 		"too little for images":                {nil, disk(Disk{Images: true, Bytes: 100 * gib, FreeBytes: 12 * gib}), "warning host.disk", "15%"},
 		"the kubelet has its own limits":       {files: with(joined, files{"/var/lib/kubelet/config.yaml": "evictionHard: {}\n"}), change: disk(Disk{Bytes: 100 * gib, FreeBytes: gib})},

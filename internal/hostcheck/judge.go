@@ -36,6 +36,8 @@ var checks = []check{
 	{find: bridgeNotFiltered, setByInstaller: true},
 	{find: modulesMissing},
 	{find: cgroupsUnusable},
+	{find: oldCgroups, setByInstaller: true},
+	{find: kernelUnfit, setByInstaller: true},
 	{find: diskFull},
 	{find: programsMissing, setByInstaller: true},
 	{find: leftovers, setByInstaller: true},
@@ -59,7 +61,8 @@ func Judge(s Subject) []finding.Finding {
 // Finds reports whether a finding is of one of this package's kinds.
 func Finds(f finding.Finding) bool {
 	return slices.ContainsFunc([]finding.Kind{
-		swapInUse, noForwarding, noBridgeFilter, noModule, noCgroups, noRoom, noProgram, leftover, portHeld, tooSmall, skewed, foreignCluster, overlap,
+		swapInUse, noForwarding, noBridgeFilter, noModule, noCgroups, cgroupV1, kernelRefused, noRoom, noProgram, leftover, portHeld, tooSmall,
+		skewed, foreignCluster, overlap,
 	}, func(kind finding.Kind) bool { return kind.ID == f.ID })
 }
 

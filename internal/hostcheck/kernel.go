@@ -61,6 +61,7 @@ type Kernel struct {
 	// MissingModules is empty too if the kernel's lists of modules cannot be read.
 	MissingModules []string `json:"missing_modules,omitempty"`
 	MissingCgroups []string `json:"missing_cgroups,omitempty"`
+	CgroupV1       bool     `json:"cgroup_v1,omitempty"`
 }
 
 func readKernel(m host.Machine) Kernel {
@@ -71,6 +72,7 @@ func readKernel(m host.Machine) Kernel {
 		}
 	}
 	k.MissingModules, k.MissingCgroups = missingModules(m, k.Release), missingCgroups(m)
+	k.CgroupV1 = !m.Exists("/sys/fs/cgroup/cgroup.controllers") && m.Exists("/sys/fs/cgroup/memory")
 	return k
 }
 
@@ -110,7 +112,7 @@ func missingModules(m host.Machine, release string) []string {
 }
 
 func missingCgroups(m host.Machine) []string {
-	needed := []string{"cpu", "cpuset", "memory"}
+	needed := []string{"cpu", "cpuset", "memory", "pids"}
 	enabled := strings.Fields(readValue(m, "/sys/fs/cgroup/cgroup.controllers"))
 	if len(enabled) == 0 {
 		needed = append(needed, "cpuacct", "devices", "freezer")

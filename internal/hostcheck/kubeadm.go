@@ -62,10 +62,11 @@ type Unjoined struct {
 	Sockets   []host.Socket `json:"sockets,omitempty"`
 	CPUs      int           `json:"cpus"`
 	MemoryMiB int           `json:"memory_mib"`
+	Build     Build         `json:"build,omitzero"`
 }
 
-func readUnjoined(m host.Machine) *Unjoined {
-	u := &Unjoined{Sockets: m.Listening(kubeletPort, controllerManagerPort, schedulerPort)}
+func readUnjoined(m host.Machine, release string) *Unjoined {
+	u := &Unjoined{Sockets: m.Listening(kubeletPort, controllerManagerPort, schedulerPort), Build: readBuild(m, release)}
 	for _, p := range requiredPrograms {
 		if findProgram(m, p.name) == "" {
 			u.MissingPrograms = append(u.MissingPrograms, p.name)

@@ -2,10 +2,13 @@ package inventory
 
 import (
 	"maps"
+	"slices"
+	"strings"
 
 	"nodejoin/internal/cloud"
 	"nodejoin/internal/coerce"
 	"nodejoin/internal/csr"
+	"nodejoin/internal/hostcheck"
 	"nodejoin/internal/kube"
 	"nodejoin/internal/nodename"
 	"nodejoin/internal/platform"
@@ -28,8 +31,19 @@ type Host struct {
 // Host reads what every playbook needs.
 func (v Variables) Host() (Host, error) {
 	r := &reader{Variables: v}
-	h := Host{Name: v.Name(), Roles: r.roles(), Installer: r.installer(), Platform: r.platform(), Ignore: r.texts("nodejoin_ignore"), Naming: r.naming()}
+	h := Host{Name: v.Name(), Roles: r.roles(), Installer: r.installer(), Platform: r.platform(), Ignore: r.ignored(), Naming: r.naming()}
 	return h, r.err
+}
+
+// ignored adds the finding for a check that kubeadm is told to pass over.
+func (r *reader) ignored() []string {
+	ids := r.texts("nodejoin_ignore")
+	if slices.ContainsFunc(r.texts("nodejoin_kubeadm_ignore_preflight_errors"), func(check string) bool {
+		return strings.EqualFold(check, "SystemVerification") || strings.EqualFold(check, "all")
+	}) {
+		ids = append(ids, hostcheck.KernelRefusedID)
+	}
+	return ids
 }
 
 // WithMetadataURL returns the variables with a URL for the metadata, unless they have their own.

@@ -92,6 +92,14 @@ func TestKubespraysPlainNamesCountOnlyInItsInventory(t *testing.T) {
 	assert.False(t, o.NodeIP.IsValid() || o.AccessIP.IsValid() || o.Proxy.Set || o.ClusterDomain+o.APIName != "")
 }
 
+func TestAKernelThatKubeadmIsToldToAcceptIsNotReported(t *testing.T) {
+	for check, ignored := range map[string]bool{"SystemVerification": true, "all": true, "Swap": false} {
+		h, err := in("a", "nodes", Variables{"nodejoin_kubeadm_ignore_preflight_errors": []any{check}}).Host()
+		require.NoError(t, err)
+		assert.Equal(t, ignored, slices.Contains(h.Ignore, "host.kernel_refused"), check)
+	}
+}
+
 func TestTrustBelongsToEachNode(t *testing.T) {
 	policy := func(v Variables, kubeletHasProvider bool) csr.Policy {
 		p, err := in("a", "nodes", v).Policy(kubeletHasProvider)

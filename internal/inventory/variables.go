@@ -17,7 +17,7 @@ var Names = []string{
 	"nodejoin_api_host", "nodejoin_api_name", "nodejoin_api_port", "nodejoin_check_ports", "nodejoin_cloud_provider",
 	"nodejoin_cluster_domain", "nodejoin_context", "nodejoin_daemonsets", "nodejoin_extra_requestors", "nodejoin_extra_sans",
 	"nodejoin_fail_fast", "nodejoin_fail_on", "nodejoin_ignore", "nodejoin_installer_release", "nodejoin_kubeconfig",
-	"nodejoin_kubelet_version", "nodejoin_listen_seconds", "nodejoin_load_balancer_port", "nodejoin_manifests_dir",
+	"nodejoin_kubeadm_ignore_preflight_errors", "nodejoin_kubelet_version", "nodejoin_listen_seconds", "nodejoin_load_balancer_port", "nodejoin_manifests_dir",
 	"nodejoin_metadata_url", "nodejoin_name_override", "nodejoin_names", "nodejoin_network_plugin", "nodejoin_node_ip",
 	"nodejoin_node_name", "nodejoin_platform", "nodejoin_pod_network", "nodejoin_port_timeout", "nodejoin_public_names",
 	"nodejoin_rejoin", "nodejoin_report_file", "nodejoin_resolv_conf", "nodejoin_roles", "nodejoin_service_network", "nodejoin_services",

@@ -27,7 +27,7 @@ const (
 var keptFlags = []string{
 	"address", "bootstrap-kubeconfig", "cert-dir", "cgroup-driver", "client-ca-file", "cloud-config", "cloud-provider", "cluster-dns",
 	"cluster-domain", "cni-bin-dir", "cni-conf-dir", "config", "container-runtime", "container-runtime-endpoint", "docker-endpoint",
-	"enable-server", "fail-swap-on", "feature-gates", "healthz-port", "hostname-override", "image-credential-provider-bin-dir",
+	"enable-server", "fail-cgroupv1", "fail-swap-on", "feature-gates", "healthz-port", "hostname-override", "image-credential-provider-bin-dir",
 	"image-credential-provider-config", "kubeconfig", "network-plugin", "node-ip", "pod-manifest-path", "port", "resolv-conf",
 	"root-dir", "rotate-certificates", "rotate-server-certificates", "tls-cert-file", "tls-private-key-file",
 }

@@ -45,6 +45,9 @@ func TestPreflightFailsFirstWhereKubeadmStops(t *testing.T) {
 		require.Empty(t, finding.Report(check(t)))
 	}
 	hide := func(program string) string { return "mount --bind /dev/null $(command -v " + program + ")" }
+	const editOptions = `file=/proc/config.gz pack=gzip; [ -e $file ] || file=/boot/config-$(uname -r) pack=cat
+		zcat -f $file | grep -v CONFIG_EXT4_FS= | $pack >/root/options; mount --bind /root/options $file`
+	const restoreOptions = "umount /proc/config.gz || umount /boot/config-*"
 	healthy(t)
 	for _, c := range []struct{ name, id, do, undo string }{
 		{"no forwarding", "host.ip_forward", "sysctl -qw net.ipv4.ip_forward=0", ""},
@@ -52,6 +55,8 @@ func TestPreflightFailsFirstWhereKubeadmStops(t *testing.T) {
 		{"an old kubeconfig", "host.leftover_files", "touch /etc/kubernetes/kubelet.conf", ""},
 		{"an old bootstrap kubeconfig", "host.leftover_files", "touch /etc/kubernetes/bootstrap-kubelet.conf", ""},
 		{"no runtime", "runtime.stopped", "systemctl stop containerd", ""},
+		{"no runtime at all", "runtime.missing", "systemctl disable --now containerd; mv /lib/systemd/system/containerd.service /root; systemctl daemon-reload",
+			"mv /root/containerd.service /lib/systemd/system; systemctl daemon-reload; systemctl enable --now containerd"},
 		{"no CRI", "runtime.cri_disabled", `cp /etc/containerd/config.toml /root; echo 'disabled_plugins = ["cri"]' >/etc/containerd/config.toml` + restartContainerd,
 			"cp /root/config.toml /etc/containerd" + restartContainerd},
 		{"the kubelet's port", "port.in_use", "systemd-run --unit=squatter busybox httpd -f -p 10250 -h /mnt; until ss -ltn | grep :10250; do sleep 0.1; done",
@@ -59,6 +64,7 @@ func TestPreflightFailsFirstWhereKubeadmStops(t *testing.T) {
 		{"no losetup", "host.program_missing", hide("losetup"), "umount /usr/sbin/losetup"},
 		{"no kubelet", "host.program_missing", hide("kubelet"), "umount /usr/bin/kubelet"},
 		{"an old kubelet", "version.skew", `printf '#!/bin/sh\necho Kubernetes v1.29.0\n' >/usr/local/bin/kubelet; chmod +x /usr/local/bin/kubelet`, "rm /usr/local/bin/kubelet"},
+		{"a kernel without an option", "host.kernel_refused", editOptions, restoreOptions},
 		{"a name that no Node can have", "name.invalid", "busybox hostname under_score", "hostname " + m.Hostname},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -3,6 +3,7 @@
 package machines_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"testing"
 	"time"
@@ -136,6 +137,13 @@ var credentialFaults = []fault{
 	{name: "the client certificate is rejected", id: "kubelet.credential_rejected", stage: func(t *testing.T, s site) {
 		foreign := lab.NewAuthority(t, "other").Issue(t, nodeCertificate(s.NodeName(), time.Now().AddDate(1, 0, 0)))
 		s.Shell(t, "cd "+kubeletPKI+"; echo '"+foreign.Cert+foreign.Key+"' >foreign.pem; ln -sf $PWD/foreign.pem kubelet-client-current.pem"+restartKubelet)
+	}},
+	{name: "the cluster was installed again", id: "host.other_cluster", byHand: "kubelet.other_cluster", alternative: true, stage: func(t *testing.T, s site) {
+		earlier := lab.NewAuthority(t, "kubernetes")
+		replaceCertificate(t, s.Machine, kubeletPKI, "client", earlier.Issue(t, nodeCertificate(s.NodeName(), time.Now().AddDate(1, 0, 0))))
+		s.Shell(t, fmt.Sprintf("cd /etc/kubernetes; echo '%s' >pki/ca.crt; sed -i 's,authority-data: .*,authority-data: %s,' kubelet.conf",
+			earlier.Cert, base64.StdEncoding.EncodeToString([]byte(earlier.Cert)))+restartKubelet)
+		s.cluster.Kubectl(t, "delete", "node", s.NodeName())
 	}},
 	{name: "the kubeconfig is gone", id: "kubelet.no_credential", script: "rm /etc/kubernetes/kubelet.conf" + restartKubelet},
 	{name: "the client keys are gone", id: "kubelet.no_credential", script: "rm " + kubeletPKI + "/kubelet-client-*" + restartKubelet},

@@ -28,6 +28,8 @@ type fault struct {
 	name string
 	// id is that of the first finding, and says is a pattern for its summary.
 	id, says string
+	// byHand is the id that kubelet_check gives, where that cannot see what the playbook does.
+	byHand string
 	// prepare runs before the machine joins, and script and then stage after it has. Any may be empty.
 	prepare, script string
 	stage           func(t *testing.T, s site)
@@ -55,7 +57,7 @@ func TestEachRemedyCuresItsFault(t *testing.T) {
 		t.Run(f.name, func(t *testing.T) {
 			t.Parallel()
 			s := f.setUp(t)
-			s.await(t, f.id)
+			s.await(t, cmp.Or(f.byHand, f.id))
 
 			first := s.diagnose(t)[0]
 			t.Log("\n" + strings.Join(first.Lines(), "\n"))
@@ -129,10 +131,7 @@ func (s site) await(t *testing.T, id string) {
 // diagnose runs the playbook on the master and this worker, and returns its findings.
 func (s site) diagnose(t *testing.T) []finding.Finding {
 	file := filepath.Join(t.TempDir(), "report.json")
-	inventory := s.cluster.InventoryWith(s.Machine)
-	// That check of kubeadm's wants the kernel's build settings, which the machines do not have.
-	inventory.Hosts[1].Vars["nodejoin_kubeadm_ignore_preflight_errors"] = "SystemVerification"
-	run := machines.Playbook(t, "2.20", inventory, "diagnose", "-e", "nodejoin_report_file="+file)
+	run := machines.Playbook(t, "2.20", s.cluster.InventoryWith(s.Machine), "diagnose", "-e", "nodejoin_report_file="+file)
 	text, err := os.ReadFile(file)
 	require.NoError(t, err, run.Output)
 	var report struct{ Findings []finding.Finding }

@@ -175,8 +175,7 @@ func (c *Cluster) JoinCommand(t lab.T) []string {
 		}
 		return err
 	})
-	// That check wants the kernel's build settings, and its modules.
-	return append(command, "--ignore-preflight-errors=SystemVerification")
+	return command
 }
 
 // JoinMaster adds a member to the control plane. Its etcd member stays, so do not use it on the shared cluster.
@@ -214,7 +213,7 @@ func (c *Cluster) kubeadmConfig() string {
 	return strings.Join([]string{
 		object{
 			"apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "InitConfiguration", "patches": object{"directory": "/opt/lab/patches"},
-			"nodeRegistration": object{"imagePullPolicy": "Never", "ignorePreflightErrors": []string{"SystemVerification"}},
+			"nodeRegistration": object{"imagePullPolicy": "Never"},
 		}.String(),
 		cluster.String(),
 		object{

@@ -83,6 +83,12 @@ func (m *Machine) install(hostname, authorizedKey string) error {
 		content, err := rootfs.ReadFile(path)
 		return errors.Join(err, writeFile(m.root()+strings.TrimPrefix(path, "rootfs"), content, 0o644))
 	}))
+	// kubeadm reads the options that the kernel was built with, which only some kernels show in /proc.
+	options, _ := filepath.Glob("/boot/config-*")
+	for _, file := range options {
+		content, err := os.ReadFile(file)
+		errs = append(errs, err, writeFile(m.root()+file, content, 0o644))
+	}
 	units := m.root() + "/etc/systemd/system"
 	for _, unit := range maskedUnits {
 		errs = append(errs, os.Symlink("/dev/null", filepath.Join(units, unit)))
