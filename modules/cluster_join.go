@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"nodejoin/internal/coerce"
 	"nodejoin/internal/csr"
 	"nodejoin/internal/diagnosis"
 	"nodejoin/internal/host"
@@ -22,6 +23,8 @@ var clusterJoin = ansible.Module{
 			"A node whose host has shown a definite fault is not waited for until the timeout. " +
 			"If the cluster has the renewal service's roster, the nodes that have joined are put on it.",
 		"It prints the report unless some hosts are `unfinished`. Those are to be looked at again, and `cluster_report` then prints it.",
+		"With `may_pause`, a wait that is stuck for no known cause returns early, with `resume`. Look at the unfinished hosts again, " +
+			"and call it again with that. The timeout and the results cover all of the calls.",
 	},
 	Examples: `- name: Look at the node
   nodejoin.openshift.host_snapshot:
@@ -38,41 +41,56 @@ var clusterJoin = ansible.Module{
 	Returns: append([]ansible.Return{
 		{Name: "unfinished", Type: "list", Doc: "The hosts to look at again."},
 		{Name: "api", Type: "str", When: "some are unfinished", Doc: "What was seen of the API, for `cluster_report`."},
+		{Name: "resume", Type: "str", Doc: "What to give to the next call, if the wait has only paused. Otherwise it is empty."},
 		failuresReturn,
 	}, approvalReturns...),
 	CheckMode: csrApprove.CheckMode,
 	Diff:      true,
 	Declare: func(s *ansible.Spec) ansible.Run {
-		var fleet fleetOptions
-		var connection connectionOptions
-		fleet.declare(s)
-		connection.declare(s)
-		return func(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
-			return joinFleet(ctx, task, &fleet, &connection)
-		}
+		o := &clusterJoinOptions{}
+		o.fleet.declare(s)
+		s.Bool(&o.mayPause, "may_pause", "Whether to return early when a new look at the hosts might explain the wait.").Default(false)
+		s.Raw(&o.resume, "resume", "What the call before returned under this name.")
+		o.connection.declare(s)
+		return o.run
 	},
 }
 
-func joinFleet(ctx context.Context, task *ansible.Task, fleet *fleetOptions, connection *connectionOptions) (ansible.Result, error) {
-	snapshot, cluster, err := fleet.read(task, diagnosis.Join)
+type clusterJoinOptions struct {
+	fleet      fleetOptions
+	mayPause   bool
+	resume     any
+	connection connectionOptions
+}
+
+func (o *clusterJoinOptions) run(ctx context.Context, task *ansible.Task) (ansible.Result, error) {
+	snapshot, cluster, err := o.fleet.read(task, diagnosis.Join)
 	if err != nil {
 		return ansible.Result{}, err
 	}
-	cluster.Connection = connection.under(cluster.Connection)
+	lookedAgain := snapshot.BeginWait()
 	config := csr.Config{
 		Nodes: snapshot.Expected(), Platform: cluster.Platform, Timeout: cluster.Timeout, FailFast: cluster.FailFast, WaitReady: cluster.WaitReady,
+		MayPause: o.mayPause,
 	}
-	connectToAPI := func() (*kube.Client, error) { return connect(task, cluster.Connection) }
+	if !coerce.Unset(o.resume) {
+		if err := decodeOption("resume", o.resume, &config.Resume); err != nil {
+			return ansible.Result{}, err
+		}
+	}
+	connectToAPI := func() (*kube.Client, error) { return connect(task, o.connection.under(cluster.Connection)) }
 	result, outcome, err := approve(ctx, task, config, connectToAPI)
 	result.Changed = addToRoster(ctx, task, connectToAPI, outcome) || result.Changed
-	snapshot.API = &diagnosis.APILook{From: fleet.apiHost, NotAsked: host.FailureOf(err).Text, Approvals: outcome.Snapshot}
-	unfinished := snapshot.Unfinished(outcome)
-	result.Failed, result.Values["unfinished"], result.Values["failures"] = false, unfinished, map[string]string{}
-	if len(unfinished) > 0 {
-		result.Values["api"], err = diagnosis.Encode(snapshot.API)
-		return result, cmp.Or(err, ctx.Err())
+	snapshot.API = &diagnosis.APILook{From: o.fleet.apiHost, NotAsked: host.FailureOf(err).Text, Approvals: outcome.Snapshot}
+	unfinished := snapshot.Unfinished(outcome, lookedAgain)
+	result.Failed, result.Values["unfinished"], result.Values["resume"], result.Values["failures"] = false, unfinished, "", map[string]string{}
+	if len(unfinished) == 0 {
+		verdict := diagnosis.Judge(snapshot)
+		result.Display, result.Values["failures"] = display(verdict.Report), verdict.Failures
+		return result, ctx.Err()
 	}
-	verdict := diagnosis.Judge(snapshot)
-	result.Display, result.Values["failures"] = display(verdict.Report), verdict.Failures
-	return result, ctx.Err()
+	if result.Values["api"], err = diagnosis.Encode(snapshot.API); err == nil && outcome.Handover != nil {
+		result.Values["resume"], err = diagnosis.Encode(outcome.Handover)
+	}
+	return result, cmp.Or(err, ctx.Err())
 }

@@ -23,6 +23,7 @@
       run_once: true
       delegate_to: "{{ nodejoin__api_host }}"
       nodejoin.openshift.cluster_join:
+        may_pause: true
         hosts: "{{ nodejoin__results }}"
         active: "{{ ansible_play_hosts }}"
         inventory_sources: "{{ ansible_inventory_sources | default([]) }}"
@@ -36,13 +37,12 @@
       when: not nodejoin_approval.unfinished and not nodejoin_approval.failures
       ansible.builtin.meta: end_play
 
+    - name: Go on with a wait that has paused
+      when: nodejoin_approval.resume | length > 0
+      ansible.builtin.include_tasks: tasks/keep_waiting.yml
+
     - name: Look again at each node that has not joined
-      when: inventory_hostname in nodejoin_approval.unfinished
-      nodejoin.openshift.host_snapshot:
-        stage: diagnose
-        _variables: "{{ nodejoin__variables }}"
-      register: nodejoin__second
-      failed_when: false
+      ansible.builtin.import_tasks: tasks/look_again.yml
 
     - name: Report # noqa: run-once[task]
       when: nodejoin_approval.unfinished | length > 0

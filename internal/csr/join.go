@@ -38,6 +38,10 @@ type Config struct {
 	FailFast bool
 	// WaitReady makes a node count as joined only once it is also Ready.
 	WaitReady bool
+	// MayPause lets a run with FailFast end early with a Handover, so that the caller can look at the nodes' hosts again.
+	// Resume is that of the run before, whose time counts towards Timeout.
+	MayPause bool
+	Resume   *Handover
 	// DryRun looks once and writes nothing.
 	DryRun bool
 	Advice Advice
@@ -50,6 +54,10 @@ func (c Config) looksOnce() bool { return c.DryRun || c.Timeout == 0 }
 func (c Config) limit(ctx context.Context) (context.Context, context.CancelFunc) {
 	if c.looksOnce() {
 		return context.WithTimeout(ctx, longestLook)
+	}
+	if c.Resume != nil {
+		// However long the pause was, there is time to read the cluster again.
+		return context.WithTimeout(ctx, max(c.Timeout-time.Since(c.Resume.Began), firstPause))
 	}
 	return context.WithTimeout(ctx, c.Timeout)
 }
@@ -79,18 +87,28 @@ type joinWait struct {
 	nextTick time.Time
 	patience patience.Tracker
 	lastLine string
+	// began is by this host's clock, and includes the runs that paused before this one.
+	began  time.Time
+	paused bool
 }
 
 func join(ctx context.Context, cluster backend, describe func(error) kube.Failure, config Config) Outcome {
 	e := newEngine(joining, config.Nodes, time.Now())
 	e.dryRun, e.waitReady = config.DryRun, config.WaitReady
-	w := &joinWait{Config: config, engine: e, describe: describe, interval: tick + time.Duration(len(config.Nodes))*tickPerNode}
+	w := &joinWait{Config: config, engine: e, describe: describe, interval: tick + time.Duration(len(config.Nodes))*tickPerNode, began: time.Now()}
+	if config.Resume != nil {
+		w.takeOver(config.Resume)
+	}
 	ctx, cancel := config.limit(ctx)
 	defer cancel()
 	e.run(ctx, cluster, w.interval, w.over)
 	now := e.now()
 	w.report(w.causes(now))
-	return Judge(e.snapshot(now, describe), config.Advice)
+	outcome := Judge(e.snapshot(now, describe), config.Advice)
+	if w.paused {
+		outcome.Handover = w.handOver()
+	}
+	return outcome
 }
 
 func (w *joinWait) over(now time.Time) bool {
@@ -114,7 +132,8 @@ func (w *joinWait) over(now time.Time) bool {
 	for _, c := range causes {
 		definite[c.node] = w.definiteID(c)
 	}
-	return w.patience.Exhausted(definite, now) && w.FailFast || w.Settle > 0 && now.Sub(e.moved) >= w.Settle && !w.awaitsAnswer()
+	w.paused = w.shouldPause(causes, now)
+	return w.paused || w.patience.Exhausted(definite, now) && w.FailFast || w.Settle > 0 && now.Sub(e.moved) >= w.Settle && !w.awaitsAnswer()
 }
 
 // definiteID returns the id of the cause that waiting will not cure, or "" if the node may yet join.

@@ -2,12 +2,14 @@ package csr
 
 import (
 	"context"
+	"encoding/json"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"nodejoin/internal/finding"
 	"nodejoin/internal/kube"
@@ -57,15 +59,21 @@ func (s *scripted) perform(_ context.Context, c call) answer {
 }
 
 func (s script) backend() *scripted {
-	b := &scripted{cluster: newFakeCluster(time.Now, func(feed, event) {}), events: make(chan event, 100), script: s}
+	b := &scripted{cluster: newFakeCluster(time.Now, func(feed, event) {}), script: s}
 	if s[0] != nil {
 		s[0](b.cluster)
 	}
-	for _, e := range b.cluster.list() {
-		b.events <- e
-	}
-	b.cluster.emit = func(_ feed, e event) { b.events <- e }
+	b.relist()
 	return b
+}
+
+// relist prepares the backend for a new run.
+func (s *scripted) relist() {
+	s.events = make(chan event, 100)
+	for _, e := range s.cluster.list() {
+		s.events <- e
+	}
+	s.cluster.emit = func(_ feed, e event) { s.events <- e }
 }
 
 func asks(w wish) func(*fakeCluster) { return func(c *fakeCluster) { c.file(w) } }
@@ -153,4 +161,46 @@ func TestNothingIsApprovedOnceTheRunIsCancelled(t *testing.T) {
 		assert.Equal(t, stagePending, backend.cluster.requests[request].stage())
 		assert.Contains(t, lines, "0 of 1 node joined; no request: "+worker)
 	})
+}
+
+func TestAWaitThatPausesGoesOnAsOneRun(t *testing.T) {
+	honest, rival := wish{kind: client, by: "bootstrap"}, wish{kind: client, by: "bootstrap", key: 1}
+	for name, c := range map[string]struct {
+		// between happens during the first pause, and cause is what each later look at the host shows.
+		between func(*fakeCluster)
+		cause   *finding.Finding
+		state   string
+		// The last run ends within three seconds of this one.
+		ends time.Duration
+		runs int
+	}{
+		"a node that comes late joins":         {comesUp("True"), nil, StateJoined, 10, 2},
+		"a fault that the look shows ends it":  {func(*fakeCluster) {}, &finding.Finding{ID: "cert.expired"}, "not_registered", 20, 2},
+		"the timeout covers all of the runs":   {func(*fakeCluster) {}, nil, "not_registered", 300, 11},
+		"a second key stays shut out for good": {func(c *fakeCluster) { clear(c.requests); c.file(rival) }, nil, "refused", 20, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				config := Config{Timeout: 300 * time.Second, FailFast: true, MayPause: true}
+				config.Nodes = []Node{{Name: worker, Addresses: []string{workerIP}, Policy: Policy{VerifyKubelet: true}}}
+				began, backend := time.Now(), script{0: asks(honest)}.backend()
+
+				out, runs := join(t.Context(), backend, describeFake, config), 1
+				c.between(backend.cluster)
+				for ; out.Handover != nil; runs++ {
+					text, err := json.Marshal(out.Handover)
+					require.NoError(t, err)
+					config.Resume, config.Nodes[0].Cause = nil, c.cause
+					require.NoError(t, json.Unmarshal(text, &config.Resume))
+					backend.relist()
+					out = join(t.Context(), backend, describeFake, config)
+				}
+
+				assert.Equal(t, c.state, out.States[worker])
+				assert.Equal(t, []Approval{{CSR: "csr-1", Node: worker, Kind: "client"}}, out.Approved)
+				assert.Equal(t, c.runs, runs)
+				assert.WithinRange(t, time.Now(), began.Add(c.ends*time.Second), began.Add((c.ends+3)*time.Second))
+			})
+		})
+	}
 }

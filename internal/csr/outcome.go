@@ -30,6 +30,8 @@ type Outcome struct {
 	Findings []finding.Finding
 	Backlog  Backlog
 	Snapshot Snapshot
+	// Handover is nil unless the run has only paused.
+	Handover *Handover
 }
 
 // Approval is a request that this run approved, or would have.

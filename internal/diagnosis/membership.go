@@ -240,21 +240,3 @@ func (s Snapshot) notes(approvals csr.Outcome) []string {
 	}
 	return []string{strings.TrimSpace(note + ". " + approvals.Backlog.String())}
 }
-
-// Unfinished lists the hosts that a join must look at again, because they have not joined or have shown a definite fault.
-func (s Snapshot) Unfinished(approvals csr.Outcome) []string {
-	names := []string{}
-	if s.API.Approvals.DryRun || s.API.NotAsked != "" || len(s.API.Approvals.Faults) > 0 {
-		return names
-	}
-	doubted := map[string]bool{}
-	for _, n := range s.API.Approvals.Nodes {
-		doubted[n.Name] = n.Cause != nil
-	}
-	for _, h := range s.Hosts {
-		if m := h.member(func(*member) {}); m.expected != "" && (approvals.States[m.expected] != csr.StateJoined || doubted[m.expected]) {
-			names = append(names, h.Name)
-		}
-	}
-	return names
-}

@@ -18,6 +18,9 @@ description:
   roster, the nodes that have joined are put on it.
 - It prints the report unless some hosts are C(unfinished). Those are to be looked
   at again, and C(cluster_report) then prints it.
+- With C(may_pause), a wait that is stuck for no known cause returns early, with C(resume).
+  Look at the unfinished hosts again, and call it again with that. The timeout and
+  the results cover all of the calls.
 author:
 - The nodejoin maintainers
 attributes:
@@ -70,6 +73,15 @@ options:
     - The expanded C(openshift_kubeconfig_path), used unless C(nodejoin_kubeconfig)
       is set.
     type: str
+  may_pause:
+    description:
+    - Whether to return early when a new look at the hosts might explain the wait.
+    type: bool
+    default: false
+  resume:
+    description:
+    - What the call before returned under this name.
+    type: raw
   kubeconfig:
     description:
     - Path of a kubeconfig on the host that runs the task. The default is C(KUBECONFIG),
@@ -151,6 +163,11 @@ unfinished:
 api:
   description: What was seen of the API, for C(cluster_report).
   returned: some are unfinished
+  type: str
+resume:
+  description: What to give to the next call, if the wait has only paused. Otherwise
+    it is empty.
+  returned: always
   type: str
 failures:
   description: Each host that the playbook must fail, with its first cause.

@@ -3,7 +3,9 @@
 package machines_test
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -155,4 +157,36 @@ func TestANodeWithNoNetworkJoinsWithAWarningAndFailsDiagnose(t *testing.T) {
 	waited = machines.Playbook(t, "2.20", inventory, "join", "-e", "nodejoin_wait_ready=true")
 	require.Zero(t, waited.Code, waited.Output)
 	assert.True(t, machines.IsReady(cluster.Get(t, "/api/v1/nodes/"+worker.NodeName())))
+}
+
+// One kubelet fails and another works, and both start only after join has looked at their hosts.
+func TestJoinNoticesWhatHappensDuringItsWait(t *testing.T) {
+	t.Parallel()
+	cluster := machines.Shared(t)
+	failing, late := cluster.NewMachine(t, machines.Options{}), cluster.NewMachine(t, machines.Options{})
+	for _, m := range []*machines.Machine{failing, late} {
+		cluster.Join(t, m)
+		m.Shell(t, "systemctl stop kubelet")
+		cluster.Kubectl(t, "delete", "node", m.NodeName())
+	}
+	log := filepath.Join(t.TempDir(), "log")
+	ansible := product.Collection(t, "2.20")
+	ansible.Env = append(ansible.Env, "ANSIBLE_LOG_PATH="+log)
+	started := make(chan error, 1)
+	go func() {
+		for text := []byte{}; !bytes.Contains(text, []byte("1 of 3 nodes joined")) && t.Context().Err() == nil; time.Sleep(200 * time.Millisecond) {
+			text, _ = os.ReadFile(log)
+		}
+		started <- errors.Join(failing.Check(extraArgs("--bogus")+restartKubelet), late.Check("systemctl start kubelet"))
+	}()
+
+	// A join that waited out this timeout would be killed as hung.
+	run := ansible.Playbook(t, cluster.InventoryWith(failing, late), "--become", "-e", "nodejoin_timeout=86400", "nodejoin.openshift.join")
+
+	require.Equal(t, []string{failing.Name}, failedHosts(run.Output), run.Output)
+	require.NoError(t, <-started)
+	assert.Regexp(t, "^ERROR kubelet.unknown_flag", product.Account(run.Output, failing.Name))
+	assert.Contains(t, run.Output, "2 of 3 nodes joined")
+	cluster.AwaitHealthy(t, late)
+	t.Log(run.Output)
 }

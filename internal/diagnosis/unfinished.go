@@ -1,0 +1,44 @@
+package diagnosis
+
+import (
+	"slices"
+
+	"nodejoin/internal/csr"
+)
+
+// BeginWait notes that every look so far is from before the wait that follows. It returns the hosts that were looked at
+// again during an earlier pause.
+func (s *Snapshot) BeginWait() (lookedAgain map[string]bool) {
+	lookedAgain = map[string]bool{}
+	for i, h := range s.Hosts {
+		lookedAgain[h.Name], s.Hosts[i].LookedAgain = h.LookedAgain, false
+	}
+	return lookedAgain
+}
+
+// Unfinished lists the hosts that a join must look at again, because they have not joined or have shown a definite fault.
+// If there is one, it also lists those that were looked at again before, since Ansible forgets the last result of a
+// task on a host that skips it.
+func (s Snapshot) Unfinished(approvals csr.Outcome, lookedAgain map[string]bool) []string {
+	names := []string{}
+	if s.API.Approvals.DryRun || s.API.NotAsked != "" || len(s.API.Approvals.Faults) > 0 {
+		return names
+	}
+	doubted := map[string]bool{}
+	for _, n := range s.API.Approvals.Nodes {
+		doubted[n.Name] = n.Cause != nil
+	}
+	unfinished := func(h Host) bool {
+		m := h.member(func(*member) {})
+		return m.expected != "" && (approvals.States[m.expected] != csr.StateJoined || doubted[m.expected])
+	}
+	if !slices.ContainsFunc(s.Hosts, unfinished) {
+		return names
+	}
+	for _, h := range s.Hosts {
+		if lookedAgain[h.Name] || unfinished(h) {
+			names = append(names, h.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,8 @@
+---
+- name: Look again at each node that has not joined
+  when: inventory_hostname in nodejoin_approval.unfinished
+  nodejoin.openshift.host_snapshot:
+    stage: diagnose
+    _variables: "{{ nodejoin__variables }}"
+  register: nodejoin__second
+  failed_when: false
