@@ -122,6 +122,11 @@ func TestRenewalsKeepAClusterJoinedWithNoPlaybookRunning(t *testing.T) {
 	master.Await(t, renewalCheck)
 	assert.Contains(t, master.Shell(t, `exec 3<>/dev/tcp/127.0.0.1/9809; printf 'GET /metrics HTTP/1.0\r\n\r\n' >&3; cat <&3`), "nodejoin_renewals_healthy 1")
 
+	// The API rejects the token in the same way after the cluster's key for service accounts has been replaced.
+	cluster.Kubectl(t, "--namespace=nodejoin", "patch", "secret", "nodejoin-renewals", `--patch={"stringData": {"token": "rejected"}}`)
+	assert.Contains(t, renewals("--diff"), "replace Secret nodejoin/nodejoin-renewals")
+	master.Await(t, renewalCheck)
+
 	renewals("-e", "nodejoin_state=absent")
 	assert.Empty(t, master.Shell(t, renewalLeftovers))
 	lab.Eventually(t, "the cluster's objects to go", func() error {
