@@ -158,10 +158,14 @@ func runJanitor() error {
 		fmt.Println()
 		_, err = io.Copy(io.Discard, os.Stdin)
 	}
-	// The kernel is still killing the lab's processes.
+	return errors.Join(err, removeOnceEmpty(name))
+}
+
+// removeOnceEmpty keeps trying, since the kernel may still be killing the lab's processes.
+func removeOnceEmpty(name string) error {
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(50 * time.Millisecond) {
 		if left := removeCgroups(name); left == nil || time.Now().After(deadline) {
-			return errors.Join(err, left)
+			return left
 		}
 	}
 }
@@ -178,7 +182,7 @@ func claimCgroups(name string) (io.Closer, error) {
 	others, _ := filepath.Glob(first.labDir(cgroupPrefix + "*"))
 	for _, other := range others {
 		if abandoned, err := lockDir(other, syscall.LOCK_NB); err == nil {
-			_ = errors.Join(removeCgroups(filepath.Base(other)), abandoned.Close())
+			_ = errors.Join(removeOnceEmpty(filepath.Base(other)), abandoned.Close())
 		}
 	}
 	for _, h := range hierarchies() {
