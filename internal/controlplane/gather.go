@@ -128,7 +128,7 @@ func (s *sources) followHost(ctx context.Context, update wait.Update) error {
 		o.Node = cmp.Or(s.NodeName, o.Host.Name())
 		wait.After(ctx, looked...)
 		var failure *kube.Failure
-		if s.runner.Locked(func() { failure = s.apiFailure() }); failure != nil {
+		if s.runner.Locked(func() { failure = s.apiFailure() }); failure != nil || o.Host.API.Failure.ID != "" {
 			o.LocalAPI = s.probeLocalAPI(ctx, o.Host, files)
 		}
 		readContainerLogs(machine, files)

@@ -19,7 +19,7 @@ import (
 // finding.Rank lets it hide every host's failure to reach the API.
 func Judge(o Observation) wait.Outcome {
 	outcome := judge(o).Outcome()
-	if o.Failure != nil && len(outcome.Findings) > 0 {
+	if (o.Failure != nil || o.ownAPIIsDown()) && len(outcome.Findings) > 0 {
 		root := &outcome.Findings[0]
 		if slices.ContainsFunc(o.Manifests, func(m Manifest) bool { return m.isVital() && m.mirrorName(o.Node) == root.Subject }) {
 			root.Subject = ""
@@ -50,6 +50,10 @@ func judge(o Observation) wait.Verdict {
 		v.Findings = o.Host.Node().Findings
 		return v.Block(wait.Cause{State: wait.Unknown})
 	case o.Failure != nil:
+		return o.judgeOutage()
+	case o.ownAPIIsDown():
+		// The other masters still serve this one's mirror pods, but as they were when its kubelet last got through.
+		o.Failure = &o.Host.API.Failure
 		return o.judgeOutage()
 	}
 	causes := map[string]cause{}

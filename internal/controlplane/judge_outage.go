@@ -3,12 +3,24 @@ package controlplane
 import (
 	"cmp"
 	"maps"
+	"net/netip"
+	"net/url"
 	"slices"
 
 	"nodejoin/internal/finding"
 	"nodejoin/internal/pod"
 	"nodejoin/internal/wait"
 )
+
+// ownAPIIsDown reports whether the kubelet dials this master's own API server, as kubeadm's and kubespray's do, and gets no answer.
+func (o Observation) ownAPIIsDown() bool {
+	server, err := url.Parse(o.Host.API.Server)
+	if err != nil || o.LocalAPI.URL != "" || !slices.Contains(pod.Outage, o.Host.API.Failure.ID) || !slices.ContainsFunc(o.Manifests, Manifest.isAPI) {
+		return false
+	}
+	address, _ := netip.ParseAddr(server.Hostname())
+	return slices.Contains(o.Host.Network.Addresses, address) || isThisHost(server.Hostname(), o.Host.Network.Default, o.Node)
+}
 
 // judgeOutage explains an API that cannot be asked, from what the host shows. Its one cause is the whole wait's.
 func (o Observation) judgeOutage() wait.Verdict {

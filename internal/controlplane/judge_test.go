@@ -174,3 +174,23 @@ func TestAWorkingControlPlaneIsOnlyWarnedOfExpiry(t *testing.T) {
 	assert.Equal(t, finding.Warning, outcome.Findings[0].Severity)
 	assert.Equal(t, []string{"kubeadm", "certs", "renew", "all", "--cert-dir", "/etc/kubernetes/pki"}, outcome.Findings[0].Remedy[0].Argv)
 }
+
+func TestAMasterWhoseOwnAPIIsDownIsNotJudgedByItsStaleMirrorPods(t *testing.T) {
+	for server, want := range map[string]string{
+		"https://192.0.2.10:6443": "pod.crashing", "https://127.0.0.1:6443": "pod.crashing", "https://balancer.example.com:6443": "",
+	} {
+		f := plane(t, nil, &exits{3, ownLine}, nil)
+		f.namespaces = plane(t, nil, nil, nil).namespaces
+		h := &f.onHost.Host
+		h.Network.Addresses = []netip.Addr{netip.MustParseAddr("192.0.2.10")}
+		h.API.Server, h.API.Failure = server, kube.Failure{ID: "api.refused", Server: server}
+
+		outcome := Judge(f.observe(waittest.Now))
+
+		if assert.Equal(t, want != "", outcome.Failed, server); want != "" {
+			ranked := finding.Rank(append(outcome.Findings, h.API.Failure.Finding()))
+			require.Len(t, ranked, 1)
+			assert.Equal(t, want, ranked[0].ID)
+		}
+	}
+}

@@ -16,7 +16,7 @@ import (
 
 const localTimeout = 3 * time.Second
 
-// probeLocalAPI tells this host's own API server from the way to the kubeconfig's, which fails.
+// probeLocalAPI tells this host's own API server from the way to it, which fails.
 func (s *sources) probeLocalAPI(ctx context.Context, facts kubeletcheck.Facts, files []manifestFile) (api LocalAPI) {
 	i := slices.IndexFunc(files, func(file manifestFile) bool { return file.isAPI() && file.Problem == "" })
 	if i < 0 {

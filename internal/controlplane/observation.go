@@ -22,7 +22,7 @@ type Observation struct {
 	// Folders are where manifests were looked for.
 	Folders   []string   `json:"folders"`
 	Manifests []Manifest `json:"manifests,omitempty"`
-	// Failure is set while the API cannot be asked. Only then is LocalAPI looked at.
+	// Failure is set while the API cannot be asked. LocalAPI is looked at only if that or the kubelet's way there fails.
 	Failure  *kube.Failure `json:"failure,omitempty"`
 	LocalAPI LocalAPI      `json:"local_api,omitzero"`
 	// Etcd is set if etcd runs here and cannot write to its folder.

@@ -60,8 +60,8 @@ func TestCertificatesListsAClusterAndWarnsOfWhatNothingRenews(t *testing.T) {
 		var remedies []string
 		for _, f := range warned.Findings {
 			assert.Equal(t, "cert.expiring", f.ID, warned.Output)
-			remedies = append(remedies, f.Remedy[0].Argv[len(f.Remedy[0].Argv)-1])
+			remedies = append(remedies, f.Remedy[0].Argv[0])
 		}
-		assert.ElementsMatch(t, []string{"nodejoin.openshift.renewals", "all"}, remedies, warned.Output)
+		assert.ElementsMatch(t, []string{"ansible-playbook", "kubeadm"}, remedies, warned.Output)
 	}
 }
