@@ -72,7 +72,8 @@ func (m Machine) Units(ctx context.Context, names ...string) []Unit {
 			}
 		}
 	}
-	return units
+	// Removing a package leaves behind the drop-ins that its operator wrote.
+	return slices.DeleteFunc(units, func(u Unit) bool { return first(shown[u.Name]["LoadState"]) == "not-found" })
 }
 
 func first(values []string) string {
