@@ -27,7 +27,8 @@ type Facts struct {
 	Identity Identity `json:"identity,omitzero"`
 	// Installed says that the host has kubeadm or a kubelet.
 	Installed bool `json:"installed,omitempty"`
-	// Joined says that the kubelet has been given its settings, and has a kubeconfig or a client certificate.
+	// Joined says that the kubelet has at least two of its settings, its kubeconfig and its client certificate.
+	// A node that has lost one of them is to be mended, and its other files are no leftovers.
 	Joined bool `json:"joined,omitempty"`
 	// Kubeadm is its path, if there is one. A version is empty if the program is missing or did not give it.
 	Kubeadm        string `json:"kubeadm,omitempty"`
@@ -62,7 +63,8 @@ func Gather(ctx context.Context, m host.Machine, k kubelet.Facts) Facts {
 	config, _ := m.Document(cmp.Or(k.Value("config"), "/var/lib/kubelet/config.yaml"))
 	// A kubelet that lacks its file of settings is restarted again and again, so a look can catch it running.
 	configured := config.Values != nil || k.OpenShift3 || k.Running() && k.Value("config") == ""
-	f.Joined = configured && (m.Exists(cmp.Or(k.Value("kubeconfig"), kubeletKubeconfig)) || m.Exists(k.Certificates().Current(pki.Client)))
+	hasKubeconfig, hasCertificate := m.Exists(cmp.Or(k.Value("kubeconfig"), kubeletKubeconfig)), m.Exists(k.Certificates().Current(pki.Client))
+	f.Joined = configured && (hasKubeconfig || hasCertificate) || hasKubeconfig && hasCertificate
 	joining := configured && k.Running() && m.Exists(bootstrapKubeconfig)
 	f.OwnEviction, f.SwapAllowed = config.Values["evictionHard"] != nil, k.Value("fail-swap-on") == "false"
 	f.CgroupV1Allowed, f.Kernel = k.Value("fail-cgroupv1") == "false", readKernel(m)

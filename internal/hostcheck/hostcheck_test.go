@@ -167,6 +167,7 @@ func TestChecks(t *testing.T) {
 		"an older kubeadm wants more":          {files{"/usr/bin/kubeadm": "v1.31.0", "/usr/bin/kubelet": "v1.31.0"}, nil, "error host.program_missing", "conntrack, ip, iptables, nsenter,"},
 		"an earlier attempt's CA":              {files{clusterCA: "x"}, nil, "error host.leftover_files", "ca.crt.old"},
 		"a kubeconfig and no settings":         {files{kubeletKubeconfig: ""}, nil, "error host.leftover_files", "kubelet.conf"},
+		"a node that has lost its settings":    {files: files{kubeletKubeconfig: "x", clusterCA: "x", "/var/lib/kubelet/pki/kubelet-client-current.pem": "x"}},
 		"a master's own CA":                    {files: files{clusterCA: "x"}, change: master},
 		"a join that is under way":             {files: with(process, files{clusterCA: "x", bootstrapKubeconfig: "x", "/var/lib/kubelet/config.yaml": "a: b"})},
 		"a kubelet caught between two crashes": {with(process, files{kubeletKubeconfig: ""}), nil, "error host.leftover_files", "kubelet.conf"},
