@@ -135,6 +135,9 @@ func (s requestSeen) update(e *engine, m *member, now time.Time) {
 		m.Progressed = true
 		m.probeAt(now.Add(settleAfterSigning))
 	}
+	if e.scope == renewing {
+		e.trim(m)
+	}
 	e.touch(m, now)
 }
 

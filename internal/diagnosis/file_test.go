@@ -36,11 +36,12 @@ func text(v Verdict) string { return strings.Join(report.Text(v.Report), "\n") }
 
 func TestSnapshotsOfVersion1OpenWholeAndGiveTheirCauses(t *testing.T) {
 	want := map[string][]string{
-		"diagnose-healthy":             nil,
-		"preflight-healthy":            nil,
-		"diagnose-expired-and-pending": {"error kubelet.credential_expired: 1", "error csr.pending: 2"},
-		"diagnose-no-cni":              {"error cni.not_configured: 1"},
-		"preflight-clones-and-overlap": {"error net.overlap: 3", "warning host.cloned: 2"},
+		"diagnose-healthy":              nil,
+		"preflight-healthy":             nil,
+		"diagnose-expired-and-pending":  {"error kubelet.credential_expired: 1", "error csr.pending: 2"},
+		"diagnose-no-cni":               {"error cni.not_configured: 1"},
+		"diagnose-one-of-three-masters": {"error pod.crashing: 1"},
+		"preflight-clones-and-overlap":  {"error net.overlap: 3", "warning host.cloned: 2"},
 	}
 	paths, err := filepath.Glob("testdata/version1/*.json")
 	require.NoError(t, err)

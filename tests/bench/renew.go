@@ -127,7 +127,7 @@ func measureRenewals(t lab.T) {
 	const work = "The renewal service with 2,000 nodes"
 	row(work+": from filing to approval, 99th percentile of 20,000", fmt.Sprintf("%.0f ms", latencies[len(latencies)*99/100]))
 	row(work+": peak memory", fmt.Sprintf("%.0f MiB", service.mebibytes(t, "VmHWM")))
-	compare(work+": memory after 2,000 renewals", "%.0f MiB", resident[:1], "after 20,000", resident[len(resident)-1:])
+	row(work+": memory after each 2,000 renewals", strings.Trim(fmt.Sprintf("%.0f", []float64(resident)), "[]")+" MiB")
 	time.Sleep(5 * time.Second)
 	before := service.cpuSeconds(t)
 	time.Sleep(idleFor)
