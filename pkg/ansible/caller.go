@@ -43,11 +43,13 @@ type caller struct {
 // watchCaller returns a context that ends when the caller has gone.
 func watchCaller(ctx context.Context, stdout io.Writer) (context.Context, *caller) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	done, ended := make(chan struct{}), make(chan struct{})
+	done := make(chan struct{})
+	// stop takes this lock for good. Waiting for the goroutine instead would make a short task wait for watchLocalWorker.
+	var writing sync.Mutex
 	c := &caller{started: time.Now(), lastShow: time.Now()}
 	c.stop = func() {
 		close(done)
-		<-ended
+		writing.Lock()
 		cancel(nil)
 	}
 	if stdout == os.Stdout {
@@ -55,7 +57,6 @@ func watchCaller(ctx context.Context, stdout io.Writer) (context.Context, *calle
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	}
 	go func() {
-		defer close(ended)
 		orphaned := watchLocalWorker()
 		ticker := time.NewTicker(heartbeatInterval)
 		defer ticker.Stop()
@@ -65,7 +66,11 @@ func watchCaller(ctx context.Context, stdout io.Writer) (context.Context, *calle
 				return
 			case <-ticker.C:
 			}
-			if _, err := io.WriteString(stdout, c.next(time.Now())); err != nil || orphaned() {
+			if !writing.TryLock() {
+				return
+			}
+			_, err := io.WriteString(stdout, c.next(time.Now()))
+			if writing.Unlock(); err != nil || orphaned() {
 				cancel(errCallerGone)
 				return
 			}

@@ -14,16 +14,17 @@ const maxWorkerDepth = 10
 // module on a local connection. Such a worker lives on and keeps reading, unless the action plugin is there to end it.
 func watchLocalWorker() (orphaned func() bool) {
 	pid := os.Getppid()
-	for range maxWorkerDepth {
-		name, parent := process(pid)
+	name, parent := process(pid)
+	for depth := 0; depth < maxWorkerDepth && parent != 0; depth++ {
+		parentName, grandparent := process(parent)
 		// A worker is a fork of the main process, so the two have one name.
-		if parentName, _ := process(parent); strings.HasPrefix(name, "ansible") && name == parentName {
+		if strings.HasPrefix(name, "ansible") && name == parentName {
 			return func() bool {
 				_, now := process(pid)
 				return now != 0 && now != parent
 			}
 		}
-		pid = parent
+		pid, name, parent = parent, parentName, grandparent
 	}
 	return func() bool { return false }
 }
