@@ -28,6 +28,9 @@ func cut(text string, limit int) string {
 func opensTemplate(previous, r rune) bool { return previous == '{' && strings.ContainsRune("{%#", r) }
 
 func defuse(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '{' }) {
+		return text
+	}
 	var b strings.Builder
 	var previous rune
 	for _, r := range text {
