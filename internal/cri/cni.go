@@ -98,7 +98,8 @@ func parseCNI(m host.Machine, name string) (file cniFile, err error) {
 	if err != nil {
 		return file, err
 	}
-	if encoding := m.ForeignEncoding(name); encoding != "" && encoding != host.CRLF {
+	// To JSON, either kind of line end is white space.
+	if encoding := m.ForeignEncoding(name); encoding != "" && encoding != host.CRLF && encoding != host.CR {
 		return file, fmt.Errorf("it is saved with %s", encoding)
 	}
 	if err := json.Unmarshal([]byte(text), &file); err != nil {

@@ -81,6 +81,7 @@ func TestWhatMakesACNIFileInvalid(t *testing.T) {
 		"one plugin":               {"a.conf", one, ""},
 		"a list":                   {"a.conflist", list, ""},
 		"CRLF":                     {"a.conflist", list + "\r\n", ""},
+		"CR":                       {"a.conflist", list + "\r", ""},
 		"a list in the wrong file": {"a.conf", list, "must end in .conflist"},
 		"an empty file":            {"a.conflist", "", "unexpected end"},
 		"a byte-order mark":        {"a.json", "\ufeff" + one, "byte-order mark"},

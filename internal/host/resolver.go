@@ -51,8 +51,11 @@ func (m Machine) NSSHosts() (hosts Line) {
 	return hosts
 }
 
-// CRLF is the mildest answer of ForeignEncoding.
-const CRLF = "CRLF line ends"
+// These are the mildest answers of ForeignEncoding.
+const (
+	CRLF = "CRLF line ends"
+	CR   = "CR line ends"
+)
 
 // ForeignEncoding says how a file is saved, if that is in a way that ReadText forgives and libc may not.
 func (m Machine) ForeignEncoding(name string) string {
@@ -68,7 +71,7 @@ func (m Machine) ForeignEncoding(name string) string {
 	case bytes.Contains(raw, []byte("\r\n")):
 		return CRLF
 	case bytes.IndexByte(raw, '\r') >= 0:
-		return "CR line ends"
+		return CR
 	}
 	return ""
 }
