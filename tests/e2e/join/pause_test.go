@@ -1,0 +1,65 @@
+package join
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"nodejoin/tests/e2e/product"
+	"nodejoin/tests/lab"
+)
+
+// cue is a writer that acts once, when the text has been written to it.
+type cue struct {
+	text    string
+	act     func()
+	once    sync.Once
+	written bytes.Buffer
+}
+
+func (c *cue) Write(p []byte) (int, error) {
+	if c.written.Write(p); bytes.Contains(c.written.Bytes(), []byte(c.text)) {
+		c.once.Do(c.act)
+	}
+	return len(p), nil
+}
+
+const afterJoin = `
+- hosts: all
+  gather_facts: false
+  tasks:
+    - assert: {that: ["nodejoin_approval.approved | length == 4", "nodejoin_approval.nodes.values() | unique | list == ['joined']"]}
+`
+
+func TestAJoinThatHasPausedTakesALateNodeAndReportsEveryApproval(t *testing.T) {
+	t.Parallel()
+	for _, version := range []struct{ ansible, label string }{{"2.6", "old"}, {"newest", "new"}} {
+		t.Run(version.ansible, func(t *testing.T) {
+			t.Parallel()
+			cluster := lab.SharedCluster(t, "1.34")
+			ansible, join := product.Collection(t, version.ansible), "nodejoin.openshift.join"
+			if version.ansible == "2.6" {
+				join = product.Dropin(t) + "/join.yml"
+			}
+			early := lab.NewHost(t, lab.HostOptions{Hostname: "pause-early-" + version.label + ".example.com"})
+			late := lab.NewHost(t, lab.HostOptions{Hostname: "pause-late-" + version.label + ".example.com"})
+			cluster.SimulateKubelet(t, lab.SimOptions{Host: early}).ClientCSR(t)
+			ansible.Output = &cue{text: "TASK [Wait on for", act: func() { cluster.SimulateKubelet(t, lab.SimOptions{Host: late}) }}
+			later := filepath.Join(t.TempDir(), "later.yml")
+			require.NoError(t, os.WriteFile(later, []byte(afterJoin), 0o600))
+
+			run := ansible.Playbook(t, lab.Inventory{
+				Hosts: []lab.InventoryHost{{Host: early, Groups: []string{"nodes"}}, {Host: late, Groups: []string{"nodes"}}},
+				Vars:  map[string]any{"nodejoin_kubeconfig": cluster.AdminKubeconfig},
+			}, join, later)
+
+			require.Zero(t, run.Code, run.Output)
+			require.Contains(t, run.Output, "2 of 2 nodes joined; 4 requests approved")
+			require.NotContains(t, run.Output, "WARNING]")
+		})
+	}
+}
