@@ -170,6 +170,7 @@ func approve(ctx context.Context, task *ansible.Task, config csr.Config, connect
 	config.DryRun, config.Progress = task.CheckMode, func(line string) { task.Logf("%s", line) }
 	outcome, err := csr.Approve(ctx, connect, config)
 
+	placeOnNodes(outcome.Findings, outcome.States)
 	result := explain(outcome.Findings, outcome.Failed, approvalSummary(outcome, task.CheckMode))
 	if outcome.Failed {
 		result.Msg = eachCause(outcome.Findings)

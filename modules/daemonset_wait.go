@@ -75,6 +75,7 @@ var daemonSetWait = ansible.Module{
 			if err != nil {
 				return result, err
 			}
+			placeOnNodes(outcome.Findings, outcome.States)
 			return waited(outcome, "nodes"), nil
 		}
 	},

@@ -30,10 +30,6 @@ func (o *verdictOptions) declare(s *ansible.Spec) {
 func (o *verdictOptions) verdict(task *ansible.Task, findings []finding.Finding) ansible.Result {
 	warnOfUnknownIDs(task, o.ignore)
 	findings = finding.Rank(findings, o.ignore...)
-	hostname, _ := os.Hostname()
-	for i, f := range findings {
-		findings[i] = f.Placed(hostname, "")
-	}
 	return explain(findings, o.fails(findings), finding.Tally(findings)+".")
 }
 
@@ -56,12 +52,22 @@ func warnOfUnknownIDs(task *ansible.Task, ignore []string) {
 	}
 }
 
+// placeOnNodes gives the steps of each finding that is about one of the nodes to that node.
+func placeOnNodes(findings []finding.Finding, states map[string]string) {
+	for i, f := range findings {
+		if _, isNode := states[f.Subject]; isNode {
+			findings[i] = f.Placed(f.Subject, "")
+		}
+	}
+}
+
 // explain is the result of any module that has findings, which must be ranked. A failure's message is the
 // root cause, since Ansible's summary shows nothing else; otherwise the message is summary.
 func explain(findings []finding.Finding, failed bool, summary string) ansible.Result {
-	// Outside a playbook's report, a step's host goes by its node's name, and a master by no name at all.
+	// Outside a playbook's report, a step that is not placed yet is for this host, and a master goes by no name at all.
+	hostname, _ := os.Hostname()
 	for i, f := range findings {
-		findings[i] = f.Placed(cmp.Or(f.Subject, "localhost"), "master")
+		findings[i] = f.Placed(hostname, "master")
 	}
 	result := ansible.Result{
 		Failed: failed,

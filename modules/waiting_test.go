@@ -2,10 +2,13 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"nodejoin/internal/finding"
 	"nodejoin/internal/host/hosttest"
 )
 
@@ -50,4 +53,18 @@ func TestKubeletCheckGivesItsCauseWhateverFailOnSays(t *testing.T) {
 	assert.Nil(t, result["failed"])
 	assert.Equal(t, []any{"worker1", false}, []any{result["node_name"], result["running"]})
 	assert.Regexp(t, "^It has not asked.\nOn the node: No kubelet runs on this host.*\nFix: Install", result["cause"])
+}
+
+func TestAStepIsPlacedOnAHostWhateverItsFindingIsAbout(t *testing.T) {
+	about := func(subject string) finding.Finding {
+		return finding.Kind{ID: "pod.crashing"}.Found(subject, "It exits.").FixedBy(finding.Do("Mend it"))
+	}
+	findings := []finding.Finding{about("worker1"), about("kube-apiserver-m1")}
+	hostname, err := os.Hostname()
+	require.NoError(t, err)
+
+	placeOnNodes(findings, map[string]string{"worker1": "crashing"})
+	explain(findings, true, "")
+
+	assert.Equal(t, []string{"worker1", hostname}, []string{findings[0].Remedy[0].Host, findings[1].Remedy[0].Host})
 }
