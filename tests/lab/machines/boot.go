@@ -105,7 +105,7 @@ func standIn(path, source string) error {
 		return err
 	}
 	file := "run/lab/" + strings.ReplaceAll(path, "/", ".")
-	return errors.Join(writeFile(file, content, 0o644), mount(file, path, "", unix.MS_BIND, ""))
+	return errors.Join(writeFile(file, content), mount(file, path, "", unix.MS_BIND, ""))
 }
 
 // mount makes the folder to mount on if there is nothing there.
@@ -121,9 +121,9 @@ func mount(source, target, kind string, flags uintptr, options string) error {
 	return nil
 }
 
-func writeFile(path string, content []byte, mode fs.FileMode) error {
+func writeFile(path string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	return os.WriteFile(path, content, mode)
+	return os.WriteFile(path, content, 0o644)
 }

@@ -74,20 +74,20 @@ func (m *Machine) install(hostname, authorizedKey string) error {
 		"/home/" + User + "/.ssh/authorized_keys": authorizedKey,
 		imagesArchive:                             string(images),
 	} {
-		errs = append(errs, writeFile(m.root()+path, []byte(content), 0o644))
+		errs = append(errs, writeFile(m.root()+path, []byte(content)))
 	}
 	errs = append(errs, fs.WalkDir(rootfs, "rootfs", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
 		content, err := rootfs.ReadFile(path)
-		return errors.Join(err, writeFile(m.root()+strings.TrimPrefix(path, "rootfs"), content, 0o644))
+		return errors.Join(err, writeFile(m.root()+strings.TrimPrefix(path, "rootfs"), content))
 	}))
 	// kubeadm reads the options that the kernel was built with, which only some kernels show in /proc.
 	options, _ := filepath.Glob("/boot/config-*")
 	for _, file := range options {
 		content, err := os.ReadFile(file)
-		errs = append(errs, err, writeFile(m.root()+file, content, 0o644))
+		errs = append(errs, err, writeFile(m.root()+file, content))
 	}
 	units := m.root() + "/etc/systemd/system"
 	for _, unit := range maskedUnits {
