@@ -141,7 +141,11 @@ func (s site) runCommands(t *testing.T) {
 		out, err := cmd.CombinedOutput()
 		assert.NoError(t, err, "%s\n%s", line, out)
 		if strings.HasPrefix(line, "ansible-playbook") {
-			assert.Regexp(t, `master1.example.com +: ok=[1-9]`, string(out), line)
+			played := "master1.example.com"
+			if _, rest, limited := strings.Cut(line, " --limit "); limited {
+				played = strings.Fields(rest)[0]
+			}
+			assert.Regexp(t, played+` +: ok=[1-9]`, string(out), line)
 		}
 	}
 }
