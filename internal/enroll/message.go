@@ -135,6 +135,8 @@ func ParseRequest(text []byte) (Request, error) {
 	r.Findings = r.Findings[:min(len(r.Findings), maxFindings)]
 	for i := range r.Findings {
 		r.Findings[i] = r.Findings[i].Defused()
+		// Defused leaves a fix at any length, and this one is a host's.
+		r.Findings[i].Fix = finding.Printable(r.Findings[i].Fix)
 	}
 	return r, err
 }
