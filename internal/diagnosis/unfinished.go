@@ -1,10 +1,6 @@
 package diagnosis
 
-import (
-	"slices"
-
-	"nodejoin/internal/csr"
-)
+import "nodejoin/internal/csr"
 
 // BeginWait notes that every look so far is from before the wait that follows. It returns the hosts that were looked at
 // again during an earlier pause.
@@ -28,17 +24,17 @@ func (s Snapshot) Unfinished(approvals csr.Outcome, lookedAgain map[string]bool)
 	for _, n := range s.API.Approvals.Nodes {
 		doubted[n.Name] = n.Cause != nil
 	}
-	unfinished := func(h Host) bool {
-		m := h.member(func(*member) {})
-		return m.expected != "" && (approvals.States[m.expected] != csr.StateJoined || doubted[m.expected])
-	}
-	if !slices.ContainsFunc(s.Hosts, unfinished) {
-		return names
-	}
+	anyUnfinished := false
 	for _, h := range s.Hosts {
-		if lookedAgain[h.Name] || unfinished(h) {
+		m := h.member(func(*member) {})
+		unfinished := m.expected != "" && (approvals.States[m.expected] != csr.StateJoined || doubted[m.expected])
+		if unfinished || lookedAgain[h.Name] {
 			names = append(names, h.Name)
 		}
+		anyUnfinished = anyUnfinished || unfinished
+	}
+	if !anyUnfinished {
+		return []string{}
 	}
 	return names
 }
