@@ -48,10 +48,16 @@
       state: "{{ nodejoin_enrollment.rollout.state }}"
       go_ahead: "{{ nodejoin_enrollment.rollout.go_ahead }}"
 
-- name: Install the certificates, phase by phase # noqa: run-once[task]
+# An include costs each host as much as a task over ssh, and most runs have only this wave.
+- name: Take the first wave # noqa: run-once[task]
+  when: inventory_hostname in nodejoin__rollout.go_ahead
   run_once: "{{ not nodejoin__rollout.go_ahead | default([]) }}"
+  ansible.builtin.import_tasks: enroll_install.yml
+
+- name: Take the other waves, phase by phase # noqa: run-once[task]
+  run_once: "{{ ((nodejoin_enrollment | default({})).rollout | default({})).phases | default(0) < 2 }}"
   ansible.builtin.include_tasks: enroll_phase.yml
-  loop: "{{ range(nodejoin_enrollment.rollout.phases) | list }}"
+  loop: "{{ range(1, nodejoin_enrollment.rollout.phases) | list }}"
   loop_control:
     loop_var: nodejoin__phase
 
@@ -63,10 +69,9 @@
     nodejoin__found: "{{ nodejoin_enrollment.found }}"
 
 # The cluster is found again, since the host that talked to the API may have been lost.
-- name: Verify the nodes through the API server # noqa: run-once[task]
+- name: Verify the nodes through the API server
   when: not nodejoin__survey.plan.check_mode
-  run_once: "{{ (nodejoin__survey.plan | default({})).check_mode | default(true) }}"
-  ansible.builtin.include_tasks: join.yml
+  ansible.builtin.import_tasks: join.yml
   vars:
     nodejoin__steps: [nodejoin__request]
     nodejoin__found: "{{ nodejoin_enrollment.found }}"
