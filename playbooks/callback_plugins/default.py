@@ -10,6 +10,7 @@ from __future__ import absolute_import, division, print_function
 
 __metaclass__ = type
 
+import functools
 import importlib.machinery
 import importlib.util
 import os
@@ -34,9 +35,14 @@ def field(result: Any, name: str) -> Any:
     return getattr(result, name if hasattr(result, name) else "_" + name)
 
 
+@functools.lru_cache(maxsize=None)
+def is_ours(path: str) -> bool:
+    return os.path.realpath(path).startswith(ROLES)
+
+
 def unless_ours(name: str, task_of: Callable[[Any], Any], instead: Callable[[Any, Any], None] = lambda _self, _subject: None) -> Any:
     def method(self: Any, subject: Any, *args: Any, **kwargs: Any) -> None:
-        if self._display.verbosity == 0 and os.path.realpath(task_of(subject).get_path()).startswith(ROLES):
+        if self._display.verbosity == 0 and is_ours(task_of(subject).get_path()):
             instead(self, subject)
         else:
             getattr(default.CallbackModule, name)(self, subject, *args, **kwargs)

@@ -22,6 +22,7 @@ from ansible import errors as ansible_errors
 from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure, AnsibleError, AnsibleUndefinedVariable
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import action_loader
 from ansible.utils.display import Display
 
 if sys.version_info[0] >= 3:
@@ -45,6 +46,9 @@ if MYPY:
 else:
     binaries, display, nesting, scripts, supervision, values = map(load, ("binaries", "display", "nesting", "scripts", "supervision", "values"))
     declared, holder, inventory, play, saved, verdict = map(load, ("declared", "holder", "inventory", "play", "saved", "verdict"))
+
+# Since 2.19, each task's worker searches for this plugin, unless the main process has.
+action_loader.get("normal", class_only=True)
 
 # These are the private methods of ActionBase that the cache needs, each with the arguments that it is given here.
 PRIVATE_CALLS = {
@@ -154,11 +158,13 @@ class ActionModule(ActionBase):
                 data.clear()
                 data.update(nesting.failure(args["_module"]))
             report = data.pop(REPORT, None)
-            if shown and report and isinstance(report, list):
-                display.show([(values.Text(line.get("tone")), line.get("text", "")) for line in report if isinstance(line, values.Mapping)])
+            report = report if shown else None
             drop_unknown_facts(data.get("ansible_facts"))
-            saved.finish(files, data)
-            verdict.stamp(data, task_vars)
+            try:
+                saved.finish(files, data)
+                report = None if verdict.stamp(data, task_vars, report) else report
+            finally:
+                display.show_report(report)
             data.pop("inventory", None)
             if variables is not None:
                 data["inventory"] = values.never_a_template(json.dumps(variables, sort_keys=True, separators=(",", ":")))

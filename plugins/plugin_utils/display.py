@@ -13,7 +13,7 @@ from ansible import constants
 from ansible.utils.color import stringc
 from ansible.utils.display import Display
 
-from .values import Text, plain
+from .values import Mapping, Text, plain
 
 if sys.version_info[0] >= 3:
     from typing import Any  # noqa: F401  # pylint: disable=unused-import
@@ -42,3 +42,10 @@ def show(lines):
     write(Display(), "\n".join(colored) + "\n", stderr=not for_people, screen_only=True)
     if constants.DEFAULT_LOG_PATH:
         Display().display("\n".join(text for _tone, text in lines), log_only=True)
+
+
+def show_report(report):
+    # type: (Any) -> None
+    """Prints the lines that a module has returned for people, if it has."""
+    if report and isinstance(report, list):
+        show([(Text(line.get("tone")), line.get("text", "")) for line in report if isinstance(line, Mapping)])

@@ -9,7 +9,7 @@ __metaclass__ = type
 import json
 import sys
 
-from . import saved
+from . import display, saved
 from .values import Text, never_a_template, plain
 
 if sys.version_info[0] >= 3:
@@ -24,11 +24,12 @@ def plan_of(task_vars):
     return task_vars.get("nodejoin__survey", {}).get("plan", {})
 
 
-def stamp(result, task_vars):
-    # type: (dict[str, Any], dict[str, Any]) -> None
-    """Marks a verdict as this job's, since an earlier job's stays in its variable."""
+def stamp(result, task_vars, report):
+    # type: (dict[str, Any], dict[str, Any], Any) -> bool
+    """Marks a verdict as this job's, since an earlier job's stays in its variable. Its report waits for the job's end."""
     if "verdict" in result:
-        result["verdict_of"] = plan_of(task_vars).get("id")
+        result.update(verdict_of=plan_of(task_vars).get("id"), verdict_report=report)
+    return "verdict" in result
 
 
 def defer(result, where):
@@ -43,10 +44,11 @@ def defer(result, where):
 
 def keep(task_vars):
     # type: (dict[str, Any]) -> Any
-    """Returns what a role leaves as nodejoin_result, and writes the report file. A job that has given no verdict fails all its hosts."""
+    """Prints the report, writes its file, and returns what a role leaves as nodejoin_result. Without a verdict, every host fails."""
     plan, stop = plan_of(task_vars), plain(task_vars["nodejoin__stop"])
     given = [task_vars[name] for name in JUDGES if plan and task_vars.get(name, {}).get("verdict_of") == plan["id"]]
     if given:
+        display.show_report(given[0]["verdict_report"])
         # Ansible before 2.19 may have turned the text back into data.
         text, failures = plain(given[0]["verdict"]), plain(given[0]["failures"])
         report = dict(json.loads(text) if isinstance(text, Text) else text, finished=True)

@@ -44,7 +44,7 @@
           host: "{{ inventory_hostname }}"
           msg: "{{ (ansible_failed_result | default({})).msg | default('One of the tasks has failed. Run again with -v to see which.') }}"
 
-- name: Keep the verdict # noqa: run-once[task]
+- name: Give the verdict # noqa: run-once[task]
   run_once: true
   vars:
     ansible_connection: local

@@ -1,6 +1,7 @@
 package join
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -67,8 +68,8 @@ func TestJoinInCheckModeApprovesNothing(t *testing.T) {
 	run := product.Playbook(t, "2.16", inventory, "join", "--check", "--diff")
 
 	require.Zero(t, run.Code, run.Output)
-	assert.Contains(t, run.Output, "+"+request+" (play-check.example.com, client): Approved")
-	assert.Contains(t, run.Output, "1 request would be approved")
+	_, afterDiff, _ := strings.Cut(run.Output, "+"+request+" (play-check.example.com, client): Approved")
+	assert.Contains(t, afterDiff, "1 request would be approved", run.Output)
 	assert.Equal(t, lab.Pending, cluster.CSRState(t, request))
 }
 
