@@ -80,7 +80,7 @@ func Judge(s Snapshot) Verdict {
 	if s.Cluster != nil {
 		t.across = append(t.across, s.Cluster.unchecked(s.hostNames())...)
 	}
-	if v.Findings = s.assignHosts(t.merge(), t.members, v.Approvals); s.Job == Diagnose {
+	if v.Findings = s.assignHosts(t.merge(), t, v.Approvals); s.Job == Diagnose {
 		slices.SortStableFunc(v.Findings, finding.AsideLater)
 	}
 	if s.Repairs == nil {
@@ -229,10 +229,10 @@ func (t trial) rows(findings []finding.Finding, failOn string) ([]report.Row, ma
 }
 
 // assignHosts makes sure that whatever should fail the run fails a host that is in it, and that the report counts that host.
-func (s Snapshot) assignHosts(findings []finding.Finding, members []member, approvals csr.Outcome) []finding.Finding {
+func (s Snapshot) assignHosts(findings []finding.Finding, t trial, approvals csr.Outcome) []finding.Finding {
 	var inPlay []string
 	failing := map[string]bool{}
-	for i, m := range members {
+	for i, m := range t.members {
 		if !s.Hosts[i].LeftOut {
 			inPlay = append(inPlay, m.Host)
 		}
@@ -254,14 +254,18 @@ func (s Snapshot) assignHosts(findings []finding.Finding, members []member, appr
 	if s.Job != Join || s.API.Approvals.DryRun {
 		return findings
 	}
-	// A node that has not joined, and has no fault of its own, is held up by the first one that the cluster has.
+	// A node that has not joined, and has no fault of its own, is held up by that of the API, or else by the first.
 	var heldUp []string
-	for _, m := range members {
+	for _, m := range t.members {
 		if m.expected != "" && !failing[m.Host] && approvals.States[m.expected] != csr.StateJoined {
 			heldUp = append(heldUp, m.Host)
 		}
 	}
-	if i := slices.IndexFunc(findings, func(f finding.Finding) bool { return isError(f) && !unreachable.Is(f) }); i >= 0 && len(heldUp) > 0 {
+	i := slices.IndexFunc(findings, func(f finding.Finding) bool { return isError(f) && slices.ContainsFunc(t.blind, sameAs(f)) })
+	if i < 0 {
+		i = slices.IndexFunc(findings, func(f finding.Finding) bool { return isError(f) && !unreachable.Is(f) })
+	}
+	if i >= 0 && len(heldUp) > 0 {
 		findings[i] = findings[i].Showing("this also keeps " + finding.List(heldUp) + " from joining")
 		findings[i].Hosts = append(findings[i].Hosts, heldUp...)
 	}

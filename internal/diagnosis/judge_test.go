@@ -69,6 +69,17 @@ func TestWithoutTheAPIAJoinFailsEveryNodeAndADiagnosisTheHostThatAsked(t *testin
 	assert.Equal(t, []string{"error api.not_asked: 3"}, outline(Judge(asJoin(s))))
 }
 
+func TestAnEnrollThatIsStoppedDoesNotPrescribeItself(t *testing.T) {
+	s := asJoin(stored(t, "diagnose-healthy"))
+	s.API = &APILook{From: s.API.From, NotAsked: "no kubeconfig on this host"}
+	f := s.Hosts[2].Look.Facts
+	f.Client, f.API, f.Kubelet.PID, f.Lacks = facts.Credential{Absent: true}, facts.API{}, 0, []facts.Lack{{Flag: "config"}}
+	require.Equal(t, []string{"error kubelet.not_joined: 1", "error api.not_asked: 2"}, outline(Judge(s)))
+
+	s.Found = []finding.Finding{StepFailed("there is no credential")}
+	assert.Equal(t, []string{"error host.check_failed: 3"}, outline(Judge(s)))
+}
+
 func TestIgnoreIsEachHostsOwnAndNeverPassesANodeThatHasNotJoined(t *testing.T) {
 	s := stored(t, "diagnose-expired-and-pending")
 	s.Hosts[2].Ignore = []string{"csr.pending"}

@@ -136,6 +136,12 @@ func (s Snapshot) judgeBothSides(approvals csr.Outcome) (t trial) {
 			}
 		}
 	}
+	// The remedy of such a host is enroll, which is what has just been stopped.
+	if s.Job == Join && slices.ContainsFunc(s.Found, isError) {
+		for i, m := range t.members {
+			t.members[i].Findings = slices.DeleteFunc(m.Findings, kubeletcheck.NotJoined.Is)
+		}
+	}
 	if apiFault != nil && len(t.outage) > 0 {
 		for i, m := range t.members {
 			t.members[i].Findings = slices.DeleteFunc(m.Findings, kubeletcheck.OfDeadAPI)
