@@ -235,6 +235,10 @@ func TestWhyAKubeletCannotUseTheAPI(t *testing.T) {
 		"never joined (kubeadm#1062)": {func(f *check.Host) {
 			f.Client, f.API, f.Kubelet.PID, f.Lacks = facts.Credential{Path: distro.Kubeadm.Layout().Kubeconfig, Absent: true}, facts.API{}, 0, []facts.Lack{{Flag: "config"}}
 		}, "kubelet.not_joined", "has not joined.*enroll.*kubeadm token create", false},
+		"retired": {func(f *check.Host) {
+			f.Client, f.API, f.Kubelet.PID, f.Lacks = facts.Credential{Absent: true}, facts.API{}, 0, []facts.Lack{{Flag: "config"}}
+			f.Retired = "w1"
+		}, "kubelet.not_joined", "w1, and has been retired.*nodejoin_rejoin=true", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := JoinedWorker()

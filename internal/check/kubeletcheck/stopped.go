@@ -46,7 +46,10 @@ func cannotStart(h *check.Host) (found []finding.Finding) {
 		found = append(found, disabled.Found("", "The kubelet runs, but its unit {unit} is disabled, so it will not start after a reboot.", k.Service.Name).
 			FixedBy(finding.Do("Have it start at boot").By(op.Unit{Verb: op.Enable, Name: k.Unit()})))
 	}
-	if neverJoined(h) {
+	if neverJoined(h) && h.Retired != "" {
+		return append(found, NotJoined.Found("", "This host was the node {node}, and has been retired.", h.Retired).
+			FixedBy(finding.HostPlaybook("Only if it is to come back, say so", "enroll", "-e", "nodejoin_rejoin=true")))
+	} else if neverJoined(h) {
 		byHand := distro.JoinByToken()
 		if h.Roles.Has(facts.Master) {
 			byHand = distro.AddMaster()
