@@ -25,7 +25,7 @@ var explainSnapshot = ansible.Module{
 `,
 	Returns: append(slices.Clone(verdictReturns), ansible.Return{
 		Name: "renamed", Type: "dict", When: "with anonymize", Since: since20,
-		Doc: "Each host's name in the copy, by its real one. It is stored nowhere.",
+		Doc: "The name of each host and Node in the copy, by its real one. It is stored nowhere.",
 	}),
 	CheckMode: "Runs as usual, but writes no copy.",
 	Declare: func(s *ansible.Spec) ansible.Run {

@@ -42,7 +42,7 @@ func writeAnonymous(ctx context.Context, task *ansible.Task, snapshot diagnosis.
 	result := verdictResult(copied.Verdict)
 	result.Failed, result.Changed, result.Msg = false, true, done+", which gives the same findings."
 	result.Values["renamed"] = copied.Hosts
-	lines := append(copied.Verdict.Report, report.Line{}, report.Line{Text: result.Msg + " Only this list links its hosts to yours:"})
+	lines := append(copied.Verdict.Report, report.Line{}, report.Line{Text: result.Msg + " Only this list links its hosts and Nodes to yours:"})
 	result.Display = display(append(lines, renamedHosts(copied.Hosts)...))
 	return result, nil
 }

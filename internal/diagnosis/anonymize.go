@@ -16,7 +16,7 @@ type Anonymous struct {
 	// Text is the file, and Verdict is what that file comes to.
 	Text    string
 	Verdict Verdict
-	// Hosts gives each host's new name, by its real one.
+	// Hosts gives the new name of each host and Node, by its real one.
 	Hosts map[string]string
 }
 
@@ -42,7 +42,7 @@ func Anonymize(s Snapshot, key anonymize.Key) (Anonymous, error) {
 		return Anonymous{}, err
 	}
 	a := Anonymous{Text: text, Verdict: Judge(copied), Hosts: map[string]string{}}
-	for _, name := range s.inventoryNames() {
+	for _, name := range append(s.inventoryNames(), s.nodeNames()...) {
 		a.Hosts[finding.Printable(name)] = finding.Printable(mapping.Text(name))
 	}
 	if err := sameFindings(Judge(s).Findings, a.Verdict.Findings, a.Hosts); err != nil {
@@ -72,13 +72,18 @@ func (s Snapshot) allHostNames() []string {
 	for _, h := range s.LeftOut {
 		names = append(names, h.Claims...)
 	}
-	if s.API != nil {
-		for _, n := range slices.Concat(s.API.Nodes, s.API.Approvals.OtherNodes) {
-			names = append(names, n.Name)
-		}
-		for _, n := range s.API.Approvers.Roster.Nodes {
-			names = append(names, n.Name)
-		}
+	return append(names, s.nodeNames()...)
+}
+
+func (s Snapshot) nodeNames() (names []string) {
+	if s.API == nil {
+		return nil
+	}
+	for _, n := range slices.Concat(s.API.Nodes, s.API.Approvals.OtherNodes) {
+		names = append(names, n.Name)
+	}
+	for _, n := range s.API.Approvers.Roster.Nodes {
+		names = append(names, n.Name)
 	}
 	return names
 }

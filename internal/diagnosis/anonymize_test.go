@@ -53,6 +53,10 @@ func TestAStoredSnapshotKeepsItsFindingsAndLosesItsNames(t *testing.T) {
 			for _, host := range labHost.FindAllStringSubmatch(original, -1) {
 				require.NotContains(t, copied.Text, `"`+host[2]+`"`, path)
 			}
+			for _, node := range s.nodeNames() {
+				assert.Contains(t, copied.Text, copied.Hosts[node]+`"`, path)
+				assert.NotEmpty(t, copied.Hosts[node], path)
+			}
 			left := map[string]bool{}
 			for _, detail := range labDetail.FindAllString(strings.ReplaceAll(copied.Text, `\`, ""), -1) {
 				left[detail] = strings.Trim(detail, "0f:") != ""

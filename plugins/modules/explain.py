@@ -227,7 +227,8 @@ passed:
   returned: always
   type: bool
 renamed:
-  description: Each host's name in the copy, by its real one. It is stored nowhere.
+  description: The name of each host and Node in the copy, by its real one. It is
+    stored nowhere.
   returned: with anonymize
   type: dict
   version_added: 2.0.0
