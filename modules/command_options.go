@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"nodejoin/internal/inventory"
@@ -11,32 +13,18 @@ const variablePrefix = "nodejoin_"
 
 // commandVariables are the variables that can matter to one host, without their prefix. Every command takes them all, so
 // that a printed fix can repeat those that were typed. Package inventory reads and checks them, as it does for a playbook.
-var commandVariables = [][2]string{
-	{"roles", "Some of " + strings.Join(inventory.Roles, ", ") + ", joined by commas. The default is what the host shows."},
-	{"kubeconfig", "An administrator's kubeconfig. A master has its own by default, and any other host has none."},
-	{"context", "The kubeconfig's context to use, in place of its current one."},
-	{"ca_hash", "Do nothing unless the cluster's CA has this hash."},
-	{"ignore", "Ids of findings to leave out, joined by commas."},
-	{"fail_on", "The least severity that fails the command: " + strings.Join(inventory.FailOns, ", ") + ". The default is the first."},
-	{"warn_days", "How many days before its end a certificate is warned of, and a master's is renewed by repair."},
-	{"timeout", "The seconds to wait for a restart or a repair. With 0, diagnose reports its first look."},
-	{"name_override", "The node's name, if it is to be another than the kubelet is set to use."},
-	{"cloud_provider", "One of " + strings.Join(inventory.Providers, ", ") + ". The default is the kubelet's own."},
-	{"platform", "The platform, if the host does not show it yet."},
-	{"kubelet_version", "The release that is to be installed."},
-	{"node_ip", "The address that the node is to have."},
-	{"api_name", "The API's host name, which must resolve."},
-	{"api_port", "The API server's port."},
-	{"names", "More names that must resolve, joined by commas."},
-	{"cluster_domain", "The cluster's DNS domain."},
-	{"resolv_conf", "The resolver file that the kubelet is to give to pods."},
-	{"cri_socket", "The container runtime's socket, where the kubelet names none yet."},
-	{"network_plugin", "The cluster's network plugin."},
-	{"pod_network", "The pods' networks, joined by commas."},
-	{"service_network", "The Services' networks, joined by commas."},
-	{"check_ports", "Whether preflight opens the ports that an install needs, for a moment."},
-	{"manifests_dir", "The folder of a master's static pods. The default is the kubelet's."},
-	{"extra_sans", "More names and addresses that the kubelet's serving certificate may hold."},
+var commandVariables = []string{
+	"roles", "kubeconfig", "context", "ca_hash", "ignore", "fail_on", "warn_days", "timeout", "name_override", "cloud_provider", "platform",
+	"kubelet_version", "node_ip", "api_name", "api_port", "names", "cluster_domain", "resolv_conf", "cri_socket", "network_plugin",
+	"pod_network", "service_network", "check_ports", "manifests_dir", "extra_sans",
+}
+
+// meaningByHand is for those whose declared meaning speaks of an inventory.
+var meaningByHand = map[string]string{
+	"roles":      "Some of " + strings.Join(inventory.Roles, ", ") + ", joined by commas. The default is what the host shows.",
+	"kubeconfig": "An administrator's kubeconfig. A master has its own by default, and any other host has none.",
+	"timeout":    "The seconds to wait for a restart or a repair. With 0, diagnose reports its first look.",
+	"names":      "More names that must resolve, joined by commas.",
 }
 
 type commandOptions struct {
@@ -46,10 +34,10 @@ type commandOptions struct {
 
 func (o *commandOptions) declare(s *ansible.Spec) {
 	o.values = map[string]*string{}
-	for _, variable := range commandVariables {
-		name, doc := variable[0], variable[1]
+	for _, name := range commandVariables {
+		i := slices.IndexFunc(inventory.Declared, func(v inventory.Variable) bool { return v.Name == variablePrefix+name })
 		o.values[name] = new("")
-		s.String(o.values[name], name, doc)
+		s.String(o.values[name], name, cmp.Or(meaningByHand[name], inventory.Declared[i].Meaning))
 	}
 	declareMetadataURL(s, &o.metadataURL)
 }

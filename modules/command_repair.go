@@ -97,8 +97,8 @@ func (t *typedRepair) step(ctx context.Context, look *fleet, wave bool) (ansible
 }
 
 func (t *typedRepair) apply(ctx context.Context, order string) error {
-	if t.holder == nil && !t.task.CheckMode {
-		t.task.Warnf("This host has no credential that may write the Lease kube-system/nodejoin, so nothing keeps a playbook from overlapping this run.")
+	if t.holder == nil && !t.task.CheckMode && len(t.changes) == 0 {
+		t.task.Logf("This host has no credential that may write the Lease kube-system/nodejoin, so nothing keeps a playbook from overlapping this run.")
 	}
 	result, err := carryOut(ctx, t.task, t.machine, order, t.host.Variables)
 	changes, _ := result.Values["changes"].([]string)

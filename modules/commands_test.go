@@ -51,7 +51,7 @@ func TestHelpListsTheCommandsAndHidesTheModules(t *testing.T) {
 
 func TestEachOptionOfACommandIsAVariable(t *testing.T) {
 	for _, option := range commandVariables {
-		assert.Contains(t, inventory.Names, variablePrefix+option[0])
+		assert.Contains(t, inventory.Names, variablePrefix+option)
 	}
 }
 
