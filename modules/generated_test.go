@@ -115,39 +115,40 @@ func modulesPage(p ansible.Program) string {
 func findingsPage() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "<!-- %s -->\n# Findings\n\n", generatedNote)
-	b.WriteString("A finding has an `id`, a `severity`, a `summary`, a list of `evidence` and a `fix`. It has a `subject` where it is about\n" +
-		"one node or name, and `hosts` in a report that covers several. The ids are stable: list them in a check's `ignore`.\n\n" +
-		"The severity is `error`, `warning` or `unknown`; `unknown` means that a check could not be made, which is never a pass.\n" +
-		"The tables give the usual one. A report puts root causes first and hides the symptoms that they explain.\n\n" +
-		"A remedy is *proven* on a distribution if the tests stage the fault on real machines, follow those steps as printed, and see\n" +
-		"it go. Such a finding has `proven: true`. One that is *repaired* is proven through [`repair`](repair.md), which may apply it.\n" +
-		"On a kubelet whose layout nodejoin does not know, no step has a command but our playbooks.\n\n" +
-		"If you have one of the installer's own messages instead, see [troubleshooting](troubleshooting.md).\n")
+	b.WriteString("The ids are stable: list them in `nodejoin_ignore`, or in a module's `ignore`. A finding is an error unless its entry says otherwise.\n" +
+		"The severity `unknown` means that a check could not be made, which is never a pass.\n\n" +
+		"A remedy is *proven* on a distribution if the tests stage the fault on real machines, follow its steps as printed, and see it go.\n" +
+		"A finding with those very steps has `proven: true`. One that is *repaired* is proven through [`repair`](repair.md), which may apply it.\n")
 	area := ""
 	for _, kind := range finding.Catalog() {
 		if prefix, _, _ := strings.Cut(kind.ID, "."); prefix != area {
 			area = prefix
-			fmt.Fprintf(&b, "\n## %s\n\n| Id | Severity | Meaning |\n|---|---|---|\n", area)
+			fmt.Fprintf(&b, "\n## %s\n\n", area)
 		}
-		meaning := strings.ReplaceAll(kind.Meaning, "|", `\|`)
-		var hidden []string
-		for _, symptom := range kind.Explains {
-			hidden = append(hidden, symptom.ID)
+		severity := fmt.Sprintf(" (%s)", kind.Severity)
+		if kind.Severity == finding.Error {
+			severity = ""
 		}
-		if len(hidden) > 0 {
-			meaning += " Hides `" + strings.Join(hidden, "`, `") + "`."
-		}
-		for _, line := range distro.Proven() {
-			if rest, is := strings.CutPrefix(line, kind.ID+" on "); is {
-				name, steps, _ := strings.Cut(rest, ": ")
-				verb := "Proven"
-				if slices.Contains(distro.Repaired(), line) {
-					verb = "Repaired"
-				}
-				meaning += " **" + verb + " on " + name + ":** " + strings.ReplaceAll(steps, "; ", ", ") + "."
-			}
-		}
-		fmt.Fprintf(&b, "| `%s` | %s | %s |\n", kind.ID, kind.Severity, meaning)
+		fmt.Fprintf(&b, "- `%s`%s: %s%s\n", kind.ID, severity, kind.Meaning, proofOf(kind.ID))
 	}
 	return b.String()
+}
+
+// proofOf gives the strongest proof that one of a kind's remedies has.
+func proofOf(id string) string {
+	on := func(lines []string) (names []string) {
+		for _, line := range lines {
+			if rest, is := strings.CutPrefix(line, id+" on "); is {
+				name, _, _ := strings.Cut(rest, ": ")
+				names = append(names, name)
+			}
+		}
+		return slices.Compact(slices.Sorted(slices.Values(names)))
+	}
+	if names := on(distro.Repaired()); len(names) > 0 {
+		return " **Repaired on " + finding.List(names) + ".**"
+	} else if names := on(distro.Proven()); len(names) > 0 {
+		return " **Proven on " + finding.List(names) + ".**"
+	}
+	return ""
 }

@@ -51,9 +51,9 @@ var (
 	RefusedRequest = define("refused", "csr.refused",
 		"A request for an expected node breaks a rule of the approval policy, and is left pending. "+
 			"It is an error where it keeps the node from joining, and otherwise a warning.")
-	deniedRequest = define("denied", "csr.denied", "Another approver or a person has denied the node's newest request. The summary names it, where the request tells.")
+	deniedRequest = define("denied", "csr.denied", "Another approver or a person has denied the node's newest request.")
 	notApproved   = define("not_approved", "csr.not_approved",
-		"A request is acceptable, but its approval has not gone through. The evidence holds the API's error.")
+		"A request is acceptable, but its approval has not gone through.")
 	notSigned = define("not_signed", "csr.not_signed",
 		"A request is approved, but the controller manager has not signed it, or has marked it failed.")
 	awaitingNode = define("not_registered", "csr.awaiting_node",
@@ -68,7 +68,7 @@ var (
 	NoServingRequest = defineSymptom("no_serving_request", "csr.no_serving_request",
 		"The Node is registered, its kubelet has no serving certificate that the API server trusts, and it has not asked for one.")
 	NodeUnreachable = definePassing("unreachable", "node.unreachable",
-		"The certificates are in order, but the API server cannot reach the kubelet. The summary holds the real error.")
+		"The certificates are in order, but the API server cannot reach the kubelet.")
 	NodeNotReady = definePassing("not_ready", "node.not_ready",
 		"The node has joined, but its Node is not Ready, and the wait was asked to last until it is.")
 

@@ -17,7 +17,7 @@ var (
 	nodeDown = finding.Define(finding.Kind{ID: "node.down", Severity: finding.Error,
 		Meaning: "A node's kubelet has stopped reporting, so no pod there can become ready."})
 	noNode = finding.Define(finding.Kind{ID: "node.missing", Severity: finding.Error,
-		Meaning: "There is no Node of a name that is waited for. The summary says if it was deleted, or if one has a similar name."})
+		Meaning: "There is no Node of a name that is waited for."})
 
 	noDaemonSet = finding.Define(finding.Kind{ID: "daemonset.missing", Severity: finding.Error,
 		Meaning: "The DaemonSet does not exist."})
@@ -26,7 +26,7 @@ var (
 	notObserved = finding.Define(finding.Kind{ID: "daemonset.not_observed", Severity: finding.Error,
 		Meaning: "The DaemonSet's controller has not acted on its current generation, or does not count all its pods as available."})
 	NoPod = finding.Define(finding.Kind{ID: "daemonset.no_pod", Severity: finding.Error,
-		Meaning: "A node has no pod of a DaemonSet. The summary quotes the event that refused it, or the selector or taint that rules the node out."})
+		Meaning: "A node has no pod of a DaemonSet."})
 	noAnnotation = finding.Define(finding.Kind{ID: "daemonset.annotation_missing", Severity: finding.Error,
 		Meaning: "A node's pod is ready, but the Node does not have the annotation that shows its work is done."})
 )

@@ -4,7 +4,7 @@ import "nodejoin/internal/finding"
 
 var (
 	WriteRefused = finding.Define(finding.Kind{ID: "api.write_refused", Severity: finding.Error,
-		Meaning: "The API refuses a dry-run write of a Node, a Lease or a pod. The summary names the webhook, the policy or the quota. " +
+		Meaning: "The API refuses a dry-run write of a Node, a Lease or a pod. " +
 			"It is a warning where the refusal may be meant for that one request, where a webhook that has no server guards only other writes, " +
 			"and in `join` if it holds up no node of the run."})
 	NoHeartbeats = finding.Define(finding.Kind{ID: "api.no_heartbeats", Severity: finding.Error, Passes: finding.WithAnyRestart,

@@ -32,7 +32,7 @@ var (
 	APIUnauthorized = finding.Define(finding.Kind{ID: "api.unauthorized", Severity: finding.Error,
 		Meaning: "The API server rejects the credential (401): it has expired, or belongs to another cluster."})
 	apiForbidden = finding.Define(finding.Kind{ID: "api.forbidden", Severity: finding.Error,
-		Meaning: "The credential lacks a permission (403). The summary names it."})
+		Meaning: "The credential lacks a permission (403)."})
 	APIFailed = finding.Define(finding.Kind{ID: "api.failed", Severity: finding.Error, Passes: finding.WithAnyRestart,
 		Meaning: "The API server's address answers, but with an error or with something that is not the Kubernetes API."})
 )

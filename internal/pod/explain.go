@@ -21,12 +21,12 @@ var Outage = []*finding.Kind{kube.APIRefused, kube.APIFiltered, kube.APIHanging,
 
 var (
 	crashing = finding.Define(finding.Kind{ID: "pod.crashing", Severity: finding.Error, Explains: Outage,
-		Meaning: "A container keeps exiting. The summary quotes its last line, and the evidence a few more."})
+		Meaning: "A container keeps exiting."})
 	imageMissing = finding.Define(finding.Kind{ID: "pod.image_missing", Severity: finding.Error, Explains: Outage,
 		Meaning: "An image is not on the host and cannot be pulled. It may be the runtime's own pause image."})
 
 	NotReady = finding.Define(finding.Kind{ID: "pod.not_ready", Severity: finding.Error, Passes: finding.WithAnyRestart, Explains: Outage,
-		Meaning: "A pod is not Ready, for none of the other reasons. The summary has its state and its last warning."})
+		Meaning: "A pod is not Ready, for none of the other reasons."})
 	Outdated = finding.Define(finding.Kind{ID: "pod.outdated", Severity: finding.Error,
 		Meaning: "The pod is from an earlier version of its manifest or DaemonSet, and has not been replaced."})
 )

@@ -19,5 +19,5 @@ var (
 	unreachable = finding.Define(finding.Kind{ID: "service.unreachable", Severity: finding.Error,
 		Meaning: "The URL or an endpoint gives no HTTP answer: refused, filtered, or a certificate that `url_ca_cert` does not vouch for."})
 	unhealthy = finding.Define(finding.Kind{ID: "service.unhealthy", Severity: finding.Error,
-		Meaning: "The URL or an endpoint answers its health check with an error. The summary quotes the failing `[-]` lines."})
+		Meaning: "The URL or an endpoint answers its health check with an error."})
 )

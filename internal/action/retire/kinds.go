@@ -27,7 +27,7 @@ var (
 	budget     = refusal("budget", "A disruption budget does not let a pod go. The Node is cordoned as it was before.")
 	notDrained = refusal("not_drained", "A pod had not ended within `nodejoin_timeout`, or the API refused its eviction. "+
 		"The Node is cordoned as it was before.")
-	failed = refusal("failed", "A step of the removal failed, or its result never came. The summary says which. Another run carries on from there.")
+	failed = refusal("failed", "A step of the removal failed, or its result never came. Another run carries on from there.")
 
 	wasCopy = finding.Define(finding.Kind{ID: "retire.copy", Severity: finding.Warning,
 		Meaning: "The host is a copy of a node that is alive elsewhere. Only the copy is disarmed, and the Node and etcd are left alone."})

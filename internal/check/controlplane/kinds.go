@@ -27,8 +27,7 @@ var (
 			"It is a warning while the control plane still works."})
 
 	ProbeFailed = finding.Define(finding.Kind{ID: "pod.probe_failed", Severity: finding.Error, Passes: finding.WithAnyRestart, Explains: pod.Outage,
-		Meaning: "A component of the control plane fails the probe in its own manifest, whatever status the API has stored for it. " +
-			"The summary names the checks that fail, where the component lists them."})
+		Meaning: "A component of the control plane fails the probe in its own manifest, whatever status the API has stored for it."})
 	noManifests = finding.Define(finding.Kind{ID: "pod.no_manifests", Severity: finding.Error,
 		Meaning: "The host has no static pod manifest, so there is no control plane to wait for."})
 	discarded = finding.Define(finding.Kind{ID: "pod.manifest_discarded", Severity: finding.Error, Explains: pod.Outage,

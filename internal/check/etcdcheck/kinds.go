@@ -16,7 +16,7 @@ var (
 	stopped = finding.Define(finding.Kind{ID: "etcd.stopped", Severity: finding.Error,
 		Meaning: "etcd is a service of this host, and has been stopped."})
 	exiting = finding.Define(finding.Kind{ID: "etcd.exiting", Severity: finding.Error,
-		Meaning: "etcd is a service of this host, and has failed or keeps exiting. The summary quotes its reason."})
+		Meaning: "etcd is a service of this host, and has failed or keeps exiting."})
 	memberDown = finding.Define(finding.Kind{ID: "etcd.member_down", Severity: finding.Error,
 		Meaning: "A member of etcd does not answer, or has no leader, and did not recover while it was watched. " +
 			"It still counts towards the quorum, unless it is a learner, and kubeadm adds no master while it is listed."})

@@ -7,7 +7,7 @@ import (
 // The kubelet's own process and settings.
 var (
 	NotRunning = finding.Define(finding.Kind{ID: "kubelet.not_running", Severity: finding.Error, Passes: finding.WithOwnRestart,
-		Meaning: "No kubelet runs on the host, for none of the other reasons. The summary quotes why its last run ended, and the evidence that run's other errors."})
+		Meaning: "No kubelet runs on the host, for none of the other reasons."})
 	masked = finding.Define(finding.Kind{ID: "kubelet.masked", Severity: finding.Error,
 		Meaning: "The kubelet's unit is masked, so systemd refuses to start it. It is a warning while the kubelet still runs."})
 	disabled = finding.Define(finding.Kind{ID: "kubelet.disabled", Severity: finding.Warning,
@@ -24,7 +24,7 @@ var (
 	unknownFlag = finding.Define(finding.Kind{ID: "kubelet.unknown_flag", Severity: finding.Error,
 		Meaning: "The kubelet exits because it is given a flag that it does not have, usually one that an upgrade has removed."})
 	settingRefused = finding.Define(finding.Kind{ID: "kubelet.setting_refused", Severity: finding.Error,
-		Meaning: "The kubelet exits with an error that names one of its flags, feature gates or labels. The summary says where that is set."})
+		Meaning: "The kubelet exits with an error that names one of its flags, feature gates or labels."})
 	portTaken = finding.Define(finding.Kind{ID: "kubelet.port_taken", Severity: finding.Error,
 		Meaning: "The kubelet exits because another program holds its port."})
 	staleCheckpoint = finding.Define(finding.Kind{ID: "kubelet.stale_checkpoint", Severity: finding.Error,
@@ -71,7 +71,7 @@ var (
 
 var (
 	noSandbox = finding.Define(finding.Kind{ID: "pod.no_sandbox", Severity: finding.Error, Impact: finding.StopsPods,
-		Meaning: "The runtime cannot set up a pod on this node, for none of the other reasons. The summary quotes its error."})
+		Meaning: "The runtime cannot set up a pod on this node, for none of the other reasons."})
 	pressure = finding.Define(finding.Kind{ID: "node.pressure", Severity: finding.Error, Impact: finding.StopsPods,
 		Meaning: "The kubelet reports that the node is short of disk space, memory or process ids. It evicts pods and takes no new ones."})
 	cloudTaint = finding.Define(finding.Kind{ID: "node.cloud_taint", Severity: finding.Error, Impact: finding.StopsPods,
@@ -80,7 +80,7 @@ var (
 	cordoned = finding.Define(finding.Kind{ID: "node.cordoned", Severity: finding.Warning,
 		Meaning: "A worker is marked unschedulable, as `kubectl drain` leaves it, so it gets no new pods."})
 	notReady = finding.Define(finding.Kind{ID: "kubelet.not_ready", Severity: finding.Error, Impact: finding.StopsPods,
-		Meaning: "The Node is not Ready or its network is unavailable, and the host shows no known cause. The summary quotes the condition."})
+		Meaning: "The Node is not Ready or its network is unavailable, and the host shows no known cause."})
 	repeatedError = finding.Define(finding.Kind{ID: "kubelet.repeated_error", Severity: finding.Warning,
 		Meaning: "The running kubelet keeps logging an error that nodejoin does not know. It is quoted as it is, and may be harmless."})
 )
