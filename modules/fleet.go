@@ -39,7 +39,7 @@ func (o *fleetOptions) declareAs(s *ansible.Spec, name string) *ansible.Option {
 	return s.Raw(&o.hosts, name, "For each host, its `name`, and as `results` what its tasks returned, oldest first.").Private()
 }
 
-// carriedRun is nodejoin__run of roles/job/vars/main.yml.
+// carriedRun is what plugins/plugin_utils/carried.py says of the run.
 type carriedRun struct {
 	// Active holds the hosts that are still in the play.
 	Active, Masters []string

@@ -42,10 +42,10 @@ def load(name):
 
 MYPY = False
 if MYPY:
-    from ..plugin_utils import binaries, declared, display, holder, inventory, nesting, play, saved, scripts, supervision, values, verdict
+    from ..plugin_utils import binaries, carried, declared, display, holder, inventory, nesting, play, saved, scripts, supervision, values, verdict
 else:
     binaries, display, nesting, scripts, supervision, values = map(load, ("binaries", "display", "nesting", "scripts", "supervision", "values"))
-    declared, holder, inventory, play, saved, verdict = map(load, ("declared", "holder", "inventory", "play", "saved", "verdict"))
+    carried, declared, holder, inventory, play, saved, verdict = map(load, ("carried", "declared", "holder", "inventory", "play", "saved", "verdict"))
 
 # Since 2.19, each task's worker searches for this plugin, unless the main process has.
 action_loader.get("normal", class_only=True)
@@ -221,7 +221,9 @@ class ActionModule(ActionBase):
         # type: (str | None, dict[str, Any]) -> Any
         """Returns the arguments that a playbook's tasks of one kind share."""
         if kind == "run":
-            return values.plain(self._templar.template(task_vars["nodejoin__with_run"]))
+            given, files = self._variables(carried.VARIABLES, None, task_vars), values.plain(verdict.plan_of(task_vars)["files"])
+            hosts_option = "results" if self._task.action.endswith("enroll_issue") else "hosts"
+            return {hosts_option: carried.hosts(given, task_vars), "run": carried.run(given, task_vars), "_files": files, "_stops": True}
         # These tasks run on every host, and Ansible would compile each template anew for each.
         shared = {"_variables": declared.VARIABLES, "_flags": declared.FLAGS} if kind else {}  # type: dict[str, Any]
         if kind == "look":

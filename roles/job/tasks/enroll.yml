@@ -31,9 +31,7 @@
     nodejoin__rounds: [nodejoin__request]
     nodejoin__found: "{{ nodejoin__begun.found | default('') }}"
   nodejoin.openshift.enroll_issue:
-    results: "{{ nodejoin__results }}"
-    run: "{{ nodejoin__run }}"
-    _stops: true
+    _with: run
   register: nodejoin_enrollment
 
 - name: Stop if that has failed
