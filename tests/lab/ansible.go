@@ -115,6 +115,8 @@ func (a *Ansible) Command(t T, program string, args ...string) *exec.Cmd {
 		"HOME=" + a.home, "USER=root", "LOGNAME=root", "LC_ALL=C.UTF-8",
 		"ANSIBLE_CONFIG=" + filepath.Join(a.home, ".ansible.cfg"),
 		"ANSIBLE_RETRY_FILES_ENABLED=false", "ANSIBLE_NOCOWS=true",
+		// Where a machine sets this, each task's worker would compile the plugin anew.
+		"PYTHONDONTWRITEBYTECODE=",
 	}, a.Env)
 	return cmd
 }

@@ -76,6 +76,7 @@ func Eventually(t T, what string, check func() error) {
 	t.Helper()
 	deadline := time.Now().Add(patience)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		began := time.Now()
 		err := check()
 		if err == nil {
 			return
@@ -83,7 +84,8 @@ func Eventually(t T, what string, check func() error) {
 		if time.Now().After(deadline) {
 			t.Fatalf("lab: waited %v for %s: %v", patience, what, err)
 		}
-		time.Sleep(pause)
+		// A check that starts programs must leave the processor to what it waits for.
+		time.Sleep(max(pause, min(8*time.Since(began), time.Second)))
 	}
 }
 

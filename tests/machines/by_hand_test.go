@@ -110,7 +110,27 @@ func commandsOnAWorker(t *testing.T, s site) {
 	assert.Equal(t, []string{"kubelet.masked"}, run.repaired())
 	assert.Equal(t, "enabled", s.Shell(t, "systemctl is-enabled kubelet"))
 	s.awaitWorking(t)
+
+	killDuringARepair(t, s)
 	assert.Contains(t, changesNothing("repair").Output, "Repair has changed nothing")
+}
+
+// killDuringARepair kills the process that was typed, as a dropped connection may, while the kubelet is starting.
+func killDuringARepair(t *testing.T, s site) {
+	undo := s.WriteFile(t, "/etc/systemd/system/kubelet.service.d/hold.conf", holdStart, "systemctl daemon-reload")
+	defer undo()
+	s.Shell(t, "rm -f /run/held; touch /run/hold; systemctl disable --now kubelet")
+	cmd := s.Command(t.Context(), typedProgram, "repair")
+	require.NoError(t, cmd.Start())
+	s.Await(t, "test -e /run/held -a -e /var/lib/nodejoin/repair-journal.json")
+
+	s.Shell(t, processesOf+"kill -9 $(pids '^"+typedProgram+".repair.$')")
+	require.Error(t, cmd.Wait())
+	s.Shell(t, "rm /run/hold")
+
+	s.Await(t, "! [ -e /var/lib/nodejoin/repair-journal.json ] && flock --nonblock /var/lib/nodejoin true")
+	assert.Equal(t, "enabled", s.Shell(t, "systemctl is-active --quiet kubelet; systemctl is-enabled kubelet"))
+	s.awaitWorking(t)
 }
 
 // commandsAfterAYear needs a lone master and one worker.

@@ -39,7 +39,7 @@ func TestAHostThatHasBegunEndsItsWorkWhateverBecomesOfAnsible(t *testing.T) {
 
 	// interrupt cuts a run short in the first worker's restart, and lets that restart go on once Ansible has ended.
 	interrupt := func(cut func(ansible *exec.Cmd)) {
-		ansible, output := product.Collection(t, "2.20"), &bytes.Buffer{}
+		ansible, output := unpipelined(product.Collection(t, "2.20")), &bytes.Buffer{}
 		cmd := ansible.Command(t, "ansible-playbook",
 			append([]string{"--become", "-i", ansible.WriteInventory(t, cluster.Inventory()), "nodejoin.openshift.enroll"}, args...)...)
 		cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = output, output, &syscall.SysProcAttr{Setpgid: true}

@@ -41,7 +41,7 @@ func TestTheMainJobOnKubeadm(t *testing.T) {
 	elsewhere := machines.Shared(t)
 	run := func(t *testing.T, version, playbook string, args ...string) string {
 		t.Helper()
-		ansible := product.Collection(t, version)
+		ansible := unpipelined(product.Collection(t, version))
 		ansible.Env = append(ansible.Env, "KUBECONFIG="+elsewhere.Kubeconfig())
 		run := ansible.Run(t, "ansible-playbook", append(args, "-i", inventory, "--become", "nodejoin.openshift."+playbook)...)
 		require.Zero(t, run.Code, "%s:\n%s", playbook, run.Output)

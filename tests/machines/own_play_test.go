@@ -54,7 +54,7 @@ func TestAUsersOwnPlayAddsBreaksRepairsAndRetiresAWorker(t *testing.T) {
 		{"from git, by ansible-runner", "2.20", product.GitURL, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			worker, ansible := machines.New(t, machines.Options{}), product.Install(t, c.version, c.source(t))
+			worker, ansible := machines.New(t, machines.Options{}), unpipelined(product.Install(t, c.version, c.source(t)))
 			inventory, playbook := ansible.WriteInventory(t, cluster.InventoryWith(worker)), filepath.Join(ansible.Dir, "site.yml")
 			require.NoError(t, os.WriteFile(playbook, []byte(ownPlay), 0o600))
 			command := []string{"ansible-playbook", "--inventory", inventory, playbook}

@@ -52,7 +52,7 @@ func (r reported) errors() (ids []string) {
 // killAt ends a run of Ansible with SIGKILL as soon as it has printed a text.
 func killAt(t *testing.T, inventory lab.Inventory, playbook, text string, args ...string) {
 	t.Helper()
-	ansible, output := product.Collection(t, "2.20"), &bytes.Buffer{}
+	ansible, output := unpipelined(product.Collection(t, "2.20")), &bytes.Buffer{}
 	cmd := ansible.Command(t, "ansible-playbook", append([]string{"--become", "-i", ansible.WriteInventory(t, inventory), "nodejoin.openshift." + playbook}, args...)...)
 	cmd.Stdout = io.MultiWriter(output, lab.OnOutput(text, func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -72,8 +72,6 @@ func TestEnablePlaybookWinsOverTheRolesAndCaches(t *testing.T) {
 
 func TestInstalledCheckoutNeedsNoFlagAndIsRestored(t *testing.T) {
 	onOldAnsible(t, func(t *testing.T, ansible *lab.Ansible) {
-		// Python's bytecode is part of what has to be undone.
-		ansible.Env = []string{"PYTHONDONTWRITEBYTECODE="}
 		checkout := newCheckout(t)
 		original := snapshot(t, checkout)
 		runMake(t, "install-dropin", checkout)
