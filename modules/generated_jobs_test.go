@@ -143,7 +143,9 @@ func variablesPage() string {
 				continue
 			}
 			jobs, fallback := "all", v.Otherwise
-			if v.Jobs != nil {
+			if i := slices.IndexFunc(inventory.Jobs, func(j inventory.Job) bool { return !v.IsReadBy(j.Name) }); len(v.Jobs) == len(inventory.Jobs)-1 {
+				jobs = "all but " + inventory.Jobs[i].Name
+			} else if v.Jobs != nil {
 				jobs = strings.Join(v.Jobs, ", ")
 			}
 			if v.Default != nil {

@@ -67,11 +67,20 @@ func (v Variable) IsReadBy(job string) bool { return v.Jobs == nil || slices.Con
 var (
 	approving = []string{"join", "enroll", "diagnose", "repair"}
 	rostering = []string{"join", "enroll", "diagnose", "renewals", "repair"}
-	checking  = []string{"preflight", "diagnose", "repair"}
+	checking  = []string{"preflight", "enroll", "diagnose", "repair"}
 	judging   = []string{"preflight", "join", "enroll", "diagnose", "repair"}
 )
 
 func only(jobs ...string) []string { return jobs }
+
+func allBut(name string) (jobs []string) {
+	for _, job := range Jobs {
+		if job.Name != name {
+			jobs = append(jobs, job.Name)
+		}
+	}
+	return jobs
+}
 
 // Declared lists the variables in alphabetical order.
 var Declared = []Variable{
@@ -97,23 +106,23 @@ var Declared = []Variable{
 		Meaning: "The cluster's DNS domain."},
 	{Name: "nodejoin_context", Type: "str", Scope: OfRun, Otherwise: "the current one",
 		Meaning: "The kubeconfig's context."},
-	{Name: "nodejoin_cri_socket", Type: "str", Jobs: only("preflight", "enroll", "diagnose", "repair"), Otherwise: "the one socket that speaks CRI",
+	{Name: "nodejoin_cri_socket", Type: "str", Jobs: checking, Otherwise: "the one socket that speaks CRI",
 		Meaning: "The runtime of a new host. It is needed if the host has several."},
 	{Name: "nodejoin_daemonsets", Type: "list", Scope: OfCluster, Jobs: only("diagnose", "repair"),
 		Otherwise: "OpenShift 3's `sync` and `sdn`, if they exist",
-		Meaning:   "More DaemonSets to look at, each as `{namespace, name, node_annotation}`. One with `optional: true` need not exist."},
+		Meaning:   "The DaemonSets to look at, each as `{namespace, name, node_annotation}`. One with `optional: true` need not exist."},
 	{Name: "nodejoin_extra_requestors", Type: "list", Jobs: approving,
 		Meaning: "More users that may bootstrap this node. Write a group as `group:NAME`."},
 	{Name: "nodejoin_extra_sans", Type: "list", Jobs: rostering,
 		Meaning: "More names and IPs that this node's serving certificate may hold."},
 	{Name: "nodejoin_fail_fast", Type: "bool", Scope: OfRun, Jobs: only("join", "enroll", "wait_control_plane"), Default: true,
 		Meaning: "Whether to give up a wait once every cause is definite."},
-	{Name: "nodejoin_fail_on", Type: "str", Scope: OfCluster, Default: "error",
+	{Name: "nodejoin_fail_on", Type: "str", Scope: OfCluster, Jobs: allBut("retire"), Default: "error",
 		Meaning: "The least severity that fails a host. `warning` includes what could not be checked. `never` fails none, unless the whole run is refused."},
 	{Name: "nodejoin_hosts", Type: "list", Scope: OfCluster, Otherwise: "the hosts whose roles the job works on",
 		Meaning: "The hosts to work on, whatever their groups. Give it with `-e`."},
-	{Name: "nodejoin_ignore", Type: "list",
-		Meaning: "The ids of findings to leave out. They then do not stop `enroll`, and `repair` does not mend them."},
+	{Name: "nodejoin_ignore", Type: "list", Jobs: allBut("retire"),
+		Meaning: "The ids of findings to leave out, which `repair` then does not mend. No refusal can be ignored."},
 	{Name: "nodejoin_installer_release", Type: "str", Scope: OfCluster, Jobs: only("preflight"), Otherwise: "`openshift_release`",
 		Meaning: "The release of openshift-ansible. Only the drop-in reads it."},
 	{Name: "nodejoin_kubeadm_ignore_preflight_errors", Type: "list", Jobs: only("preflight", "enroll"),
@@ -130,7 +139,7 @@ var Declared = []Variable{
 		Meaning: "The longest that a listener lasts."},
 	{Name: "nodejoin_load_balancer_port", Type: "int", Jobs: checking, Otherwise: "`loadbalancer_apiserver.port`, then the API's port",
 		Meaning: "The port that goes with the API's name."},
-	{Name: "nodejoin_manifests_dir", Type: "str", Jobs: only("diagnose", "repair", "wait_control_plane"), Otherwise: "the kubelet's",
+	{Name: "nodejoin_manifests_dir", Type: "str", Jobs: only("join", "enroll", "diagnose", "repair", "wait_control_plane"), Otherwise: "the kubelet's",
 		Meaning: "The folder of a master's static pods."},
 	{Name: "nodejoin_metadata_url", Type: "str", Otherwise: "the provider's",
 		Meaning: "The base URL of the cloud's metadata."},
@@ -144,13 +153,13 @@ var Declared = []Variable{
 	{Name: "nodejoin_network_plugin", Type: "str", Scope: OfCluster, Jobs: judging,
 		Otherwise: "`kube_network_plugin`, openshift-ansible's choice, then the hosts' CNI settings",
 		Meaning:   "The network plugin: `flannel`, `calico`, `cilium`, `openshift-sdn` or `ovn-kubernetes`."},
-	{Name: "nodejoin_node_ip", Type: "list", Jobs: only("preflight", "enroll", "diagnose", "repair"),
+	{Name: "nodejoin_node_ip", Type: "list",
 		Otherwise: "kubespray's `ip`, for the checks also `openshift_ip` or `etcd_ip`, then the kubelet's choice",
 		Meaning:   "The address of the kubelet and etcd, or one of each family. A new host gets it as `--node-ip`."},
 	{Name: "nodejoin_node_labels", Type: "dict", Jobs: only("enroll"),
 		Meaning: "The Node's labels. Those that a kubelet may not set, such as roles, are set through the API. " +
 			"A Node that has joined gets them too, and loses none."},
-	{Name: "nodejoin_node_name", Type: "str", Jobs: only("diagnose", "repair", "wait_control_plane"), Otherwise: "the kubelet's",
+	{Name: "nodejoin_node_name", Type: "str", Jobs: only("wait_control_plane"), Otherwise: "the kubelet's",
 		Meaning: "The node name that a master's static pods must have."},
 	{Name: "nodejoin_node_taints", Type: "list", Jobs: only("enroll"),
 		Meaning: "Taints as `key=value:Effect`, which a new Node has from its first moment. One that has joined keeps its own. " +
@@ -186,7 +195,7 @@ var Declared = []Variable{
 		Meaning:   "Health checks to ask, each as `{url, service}`. One with `optional: true` need not exist."},
 	{Name: "nodejoin_serving_certificates", Type: "bool", Jobs: only("enroll"), Default: false,
 		Meaning: "Whether to give stock kubeadm nodes serving certificates."},
-	{Name: "nodejoin_snapshot_file", Type: "str", Scope: OfRun,
+	{Name: "nodejoin_snapshot_file", Type: "str", Scope: OfRun, Jobs: allBut("retire"),
 		Meaning: "Where on the controller to save what the run saw."},
 	{Name: "nodejoin_state", Type: "str", Jobs: only("renewals"), Default: "present",
 		Meaning: "With `absent`, the renewal service, its roster and its account are removed."},
@@ -199,7 +208,7 @@ var Declared = []Variable{
 		Meaning: "Whether the kubelet must answer through the API server."},
 	{Name: "nodejoin_wait_ready", Type: "bool", Scope: OfCluster, Jobs: only("join", "enroll"), Default: false,
 		Meaning: "Whether to wait until each Node is Ready."},
-	{Name: "nodejoin_warn_days", Type: "int", Scope: OfCluster, Jobs: only("certificates", "repair"), Default: DefaultWarnDays,
+	{Name: "nodejoin_warn_days", Type: "int", Scope: OfCluster, Jobs: only("diagnose", "certificates", "repair"), Default: DefaultWarnDays,
 		Meaning: "A certificate that ends within this many days is warned of, unless rotation will handle it. `repair` renews the control plane's."},
 }
 

@@ -24,9 +24,9 @@ var (
 	runtimeOff = refusal("runtime_down", "Pods run on the host, and its runtime does not answer, so they could not be ended.")
 	losesPods  = refusal("unmanaged_pods", "The Node has pods with no controller, which nothing would make again.")
 	losesData  = refusal("local_volumes", "The Node has pods with an `emptyDir`, or bound volumes that no other Node can use.")
-	budget     = refusal("budget", "A disruption budget does not let a pod go. The Node is cordoned as it was before.")
+	budget     = refusal("budget", "A disruption budget does not let a pod go. Retire takes its own cordon back.")
 	notDrained = refusal("not_drained", "A pod had not ended within `nodejoin_timeout`, or the API refused its eviction. "+
-		"The Node is cordoned as it was before.")
+		"Retire takes its own cordon back.")
 	failed = refusal("failed", "A step of the removal failed, or its result never came. Another run carries on from there.")
 
 	wasCopy = finding.Define(finding.Kind{ID: "retire.copy", Severity: finding.Warning,

@@ -15,6 +15,16 @@ argument_specs:
           - The default is the first master whose credential works, or else the controller.
           - It has one value for the whole cluster.
         type: str
+      nodejoin_api_name:
+        description:
+          - The name or IP by which nodes reach the API.
+          - The default is C(openshift_master_cluster_hostname) or C(loadbalancer_apiserver.address).
+        type: str
+      nodejoin_api_port:
+        description:
+          - The API server's port.
+          - The default is C(openshift_master_api_port) or C(kube_apiserver_port).
+        type: int
       nodejoin_ca_hash:
         description:
           - 'The hash that the cluster''s CA must have: C(sha256:) and 64 hex digits, as kubeadm prints it.'
@@ -30,6 +40,11 @@ argument_specs:
           - 'The kubelet''s cloud provider: C(aws), C(azure), C(gce), C(openstack), C(vsphere), C(external) or C(none).'
           - Without one, no metadata is read.
           - The default is C(openshift_cloudprovider_kind), or kubespray's C(cloud_provider).
+        type: str
+      nodejoin_cluster_domain:
+        description:
+          - The cluster's DNS domain.
+          - The default is kubespray's C(dns_domain) or C(cluster_name), then C(cluster.local).
         type: str
       nodejoin_context:
         description:
@@ -75,8 +90,8 @@ argument_specs:
         type: list
       nodejoin_ignore:
         description:
-          - The ids of findings to leave out.
-          - They then do not stop C(enroll), and C(repair) does not mend them.
+          - The ids of findings to leave out, which C(repair) then does not mend.
+          - No refusal can be ignored.
         type: list
       nodejoin_kubeadm_ignore_preflight_errors:
         description:
@@ -98,6 +113,21 @@ argument_specs:
         description:
           - 'Flags for a new host''s kubelet, without dashes, such as C({max-pods: 200}).'
         type: dict
+      nodejoin_kubelet_version:
+        description:
+          - The kubelet's version, which decides the limits of a search list, and whether IMDSv2 will do.
+          - The default is C(kube_version), then the installed kubelet's.
+        type: str
+      nodejoin_load_balancer_port:
+        description:
+          - The port that goes with the API's name.
+          - The default is C(loadbalancer_apiserver.port), then the API's port.
+        type: int
+      nodejoin_manifests_dir:
+        description:
+          - The folder of a master's static pods.
+          - The default is the kubelet's.
+        type: str
       nodejoin_metadata_url:
         description:
           - The base URL of the cloud's metadata.
@@ -113,6 +143,10 @@ argument_specs:
           - The kubelet's C(--hostname-override), and so the name under which a new host joins.
           - The default is C(openshift_kubelet_name_override) or C(kube_override_hostname), and on kubespray outside AWS the inventory name.
         type: str
+      nodejoin_names:
+        description:
+          - More names that must resolve, each a name or C({name, addresses}).
+        type: list
       nodejoin_network_plugin:
         description:
           - 'The network plugin: C(flannel), C(calico), C(cilium), C(openshift-sdn) or C(ovn-kubernetes).'
@@ -149,6 +183,11 @@ argument_specs:
           - The default is C(kube_pods_subnet) or C(osm_cluster_network_cidr), then the live cluster's.
           - It has one value for the whole cluster.
         type: list
+      nodejoin_public_names:
+        description:
+          - Names that should resolve.
+          - The default is C(openshift_master_cluster_public_hostname), and C(*.) before C(openshift_master_default_subdomain).
+        type: list
       nodejoin_rejoin:
         default: false
         description:
@@ -159,6 +198,11 @@ argument_specs:
         description:
           - Where on the controller to write the report as JSON.
           - It has one value for the whole cluster.
+        type: str
+      nodejoin_resolv_conf:
+        description:
+          - The file that pods inherit their DNS settings from.
+          - The default is C(kube_resolv_conf), then the kubelet's setting.
         type: str
       nodejoin_restart_batch:
         default: 3

@@ -69,8 +69,8 @@ argument_specs:
         type: list
       nodejoin_ignore:
         description:
-          - The ids of findings to leave out.
-          - They then do not stop C(enroll), and C(repair) does not mend them.
+          - The ids of findings to leave out, which C(repair) then does not mend.
+          - No refusal can be ignored.
         type: list
       nodejoin_kubeconfig:
         description:
@@ -78,6 +78,11 @@ argument_specs:
           - Where masters ask about their own pods, each reads it on its own disk.
           - The default is C(openshift_kubeconfig_path), then the usual places.
           - It has one value for the whole cluster.
+        type: str
+      nodejoin_manifests_dir:
+        description:
+          - The folder of a master's static pods.
+          - The default is the kubelet's.
         type: str
       nodejoin_metadata_url:
         description:
@@ -95,6 +100,12 @@ argument_specs:
           - The default is C(kube_network_plugin), openshift-ansible's choice, then the hosts' CNI settings.
           - It has one value for the whole cluster.
         type: str
+      nodejoin_node_ip:
+        description:
+          - The address of the kubelet and etcd, or one of each family.
+          - A new host gets it as C(--node-ip).
+          - The default is kubespray's C(ip), for the checks also C(openshift_ip) or C(etcd_ip), then the kubelet's choice.
+        type: list
       nodejoin_platform:
         description:
           - 'The platform: C(openshift3), C(openshift4), C(kubernetes) or C(auto).'

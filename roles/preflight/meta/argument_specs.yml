@@ -80,8 +80,8 @@ argument_specs:
         type: list
       nodejoin_ignore:
         description:
-          - The ids of findings to leave out.
-          - They then do not stop C(enroll), and C(repair) does not mend them.
+          - The ids of findings to leave out, which C(repair) then does not mend.
+          - No refusal can be ignored.
         type: list
       nodejoin_installer_release:
         description:

@@ -63,8 +63,8 @@ argument_specs:
         type: list
       nodejoin_ignore:
         description:
-          - The ids of findings to leave out.
-          - They then do not stop C(enroll), and C(repair) does not mend them.
+          - The ids of findings to leave out, which C(repair) then does not mend.
+          - No refusal can be ignored.
         type: list
       nodejoin_kubeconfig:
         description:
@@ -88,6 +88,12 @@ argument_specs:
           - The kubelet's C(--hostname-override), and so the name under which a new host joins.
           - The default is C(openshift_kubelet_name_override) or C(kube_override_hostname), and on kubespray outside AWS the inventory name.
         type: str
+      nodejoin_node_ip:
+        description:
+          - The address of the kubelet and etcd, or one of each family.
+          - A new host gets it as C(--node-ip).
+          - The default is kubespray's C(ip), for the checks also C(openshift_ip) or C(etcd_ip), then the kubelet's choice.
+        type: list
       nodejoin_platform:
         description:
           - 'The platform: C(openshift3), C(openshift4), C(kubernetes) or C(auto).'

@@ -60,7 +60,7 @@ argument_specs:
         type: str
       nodejoin_daemonsets:
         description:
-          - More DaemonSets to look at, each as C({namespace, name, node_annotation}).
+          - The DaemonSets to look at, each as C({namespace, name, node_annotation}).
           - 'One with C(optional: true) need not exist.'
           - The default is OpenShift 3's C(sync) and C(sdn), if they exist.
           - It has one value for the whole cluster.
@@ -91,8 +91,8 @@ argument_specs:
         type: list
       nodejoin_ignore:
         description:
-          - The ids of findings to leave out.
-          - They then do not stop C(enroll), and C(repair) does not mend them.
+          - The ids of findings to leave out, which C(repair) then does not mend.
+          - No refusal can be ignored.
         type: list
       nodejoin_kubeconfig:
         description:
@@ -142,11 +142,6 @@ argument_specs:
           - A new host gets it as C(--node-ip).
           - The default is kubespray's C(ip), for the checks also C(openshift_ip) or C(etcd_ip), then the kubelet's choice.
         type: list
-      nodejoin_node_name:
-        description:
-          - The node name that a master's static pods must have.
-          - The default is the kubelet's.
-        type: str
       nodejoin_platform:
         description:
           - 'The platform: C(openshift3), C(openshift4), C(kubernetes) or C(auto).'

@@ -42,25 +42,12 @@ argument_specs:
           - The default is the current one.
           - It has one value for the whole cluster.
         type: str
-      nodejoin_fail_on:
-        default: error
-        description:
-          - The least severity that fails a host.
-          - C(warning) includes what could not be checked.
-          - C(never) fails none, unless the whole run is refused.
-          - It has one value for the whole cluster.
-        type: str
       nodejoin_hosts:
         description:
           - The hosts to work on, whatever their groups.
           - Give it with C(-e).
           - The default is the hosts whose roles the job works on.
           - It has one value for the whole cluster.
-        type: list
-      nodejoin_ignore:
-        description:
-          - The ids of findings to leave out.
-          - They then do not stop C(enroll), and C(repair) does not mend them.
         type: list
       nodejoin_kubeconfig:
         description:
@@ -79,6 +66,12 @@ argument_specs:
           - The kubelet's C(--hostname-override), and so the name under which a new host joins.
           - The default is C(openshift_kubelet_name_override) or C(kube_override_hostname), and on kubespray outside AWS the inventory name.
         type: str
+      nodejoin_node_ip:
+        description:
+          - The address of the kubelet and etcd, or one of each family.
+          - A new host gets it as C(--node-ip).
+          - The default is kubespray's C(ip), for the checks also C(openshift_ip) or C(etcd_ip), then the kubelet's choice.
+        type: list
       nodejoin_platform:
         description:
           - 'The platform: C(openshift3), C(openshift4), C(kubernetes) or C(auto).'
@@ -103,11 +96,6 @@ argument_specs:
           - An empty list leaves it out.
           - The default is those that its groups give.
         type: list
-      nodejoin_snapshot_file:
-        description:
-          - Where on the controller to save what the run saw.
-          - It has one value for the whole cluster.
-        type: str
       nodejoin_timeout:
         description:
           - Seconds for each wait.
