@@ -14,7 +14,7 @@ const CollectionDir = "ansible_collections/nodejoin/openshift"
 
 // collectionSources includes the Go source, so that the action plugin can build for an architecture that it lacks.
 var collectionSources = []string{
-	"CHANGELOG.md", "LICENSE", "README.md", "docs", "meta", "playbooks", "roles",
+	"CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "README.md", "SECURITY.md", "docs", "meta", "playbooks", "roles",
 	"plugins/action", "plugins/doc_fragments", "plugins/modules", "plugins/plugin_utils",
 	"go.mod", "go.sum", "internal", "modules", "pkg", "tools", "tests/sanity",
 }
