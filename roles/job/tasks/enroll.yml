@@ -47,9 +47,8 @@
       go_ahead: "{{ nodejoin_enrollment.rollout.go_ahead }}"
 
 # An include costs each host as much as a task over ssh, and most runs have only this wave.
-- name: Take the first wave # noqa: run-once[task]
+- name: Take the first wave
   when: inventory_hostname in nodejoin__rollout.go_ahead
-  run_once: "{{ not nodejoin__rollout.go_ahead | default([]) }}"
   ansible.builtin.import_tasks: enroll_install.yml
 
 - name: Take the other waves, phase by phase # noqa: run-once[task]
