@@ -15,6 +15,7 @@ import (
 	"nodejoin/internal/cri"
 	"nodejoin/internal/diagnosis"
 	"nodejoin/internal/distro"
+	"nodejoin/internal/etcd"
 	"nodejoin/internal/facts"
 	"nodejoin/internal/finding"
 )
@@ -25,6 +26,8 @@ const (
 	loneGrace = time.Second
 	stopGrace = 10 * time.Second
 )
+
+const longestElection = 20 * time.Second
 
 // renewal is one master's.
 type renewal struct {
@@ -147,11 +150,22 @@ func (r *renewal) quorumKept() []change.Step {
 	if r.Unprotected || !slices.ContainsFunc(r.pods, func(p staticPod) bool { return p.Name == distro.EtcdPod }) {
 		return nil
 	}
-	return []change.Step{change.Until(change.Condition{What: "etcd can spare this master", Check: func(ctx context.Context) error {
-		look := etcdcheck.Gather(ctx, r.Machine, r.facts.Roles, controlplane.ManifestFolders("", r.facts.Kubelet), 0)
-		if look.Spared() {
+	return []change.Step{spared(func(ctx context.Context) *etcdcheck.Look {
+		return etcdcheck.Gather(ctx, r.Machine, r.facts.Roles, controlplane.ManifestFolders("", r.facts.Kubelet), 0)
+	}, longestElection)}
+}
+
+// spared outlasts an election. An expired member takes up its new certificates with no restart, and its return can start one.
+func spared(ask func(context.Context) *etcdcheck.Look, within time.Duration) change.Step {
+	wasNeeded := false
+	return change.Until(change.Condition{What: "etcd can spare this master", Every: within / 20, Within: within, Check: func(ctx context.Context) error {
+		// A look that the time limit has cut short would find this member down, and so spared.
+		look := ask(context.WithoutCancel(ctx))
+		// A member that was needed is not spared by an election of its own.
+		if look.Cluster.Spare() > 0 || look.Spared() && !wasNeeded {
 			return nil
 		}
-		return change.Final(needed{diagnosis.NoSpare(look.Cluster.Spare()+look.Cluster.Quorum(), look.Cluster.Voters())})
-	}})}
+		wasNeeded = true
+		return needed{diagnosis.NoSpare(look.Cluster.Voters(etcd.Serving), look.Cluster.Voters())}
+	}})
 }
