@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"nodejoin/internal/kube"
 )
 
 // These are snapshots of three real masters and a worker, all of which dial the first master.
@@ -57,6 +59,17 @@ func TestOnlyWhatMayBeARestartIsWaitedFor(t *testing.T) {
 		waited, hosts := waits(s, c.timeout)
 		assert.Equal(t, c.waited, waited, name)
 		assert.Len(t, hosts, c.hosts, name)
+	}
+}
+
+func TestOnlyAnAPIServerThatIsStartingMayRefuseTheAdministrator(t *testing.T) {
+	for _, id := range []string{"api.forbidden", "api.unauthorized"} {
+		for starting, want := range map[bool]time.Duration{true: longestRestart, false: 0} {
+			s := storedRestart(t, "endpoint")
+			s.API.NotAsked, s.API.Approvals.Failure = "", &kube.Failure{ID: id, Starting: starting}
+			waited, _ := waits(s, time.Hour)
+			assert.Equal(t, want, waited, "%s, starting: %t", id, starting)
+		}
 	}
 }
 

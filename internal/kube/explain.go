@@ -29,9 +29,9 @@ var (
 		Meaning: "Requests to the API server go through a web proxy, and fail there."})
 	APIUntrusted = finding.Define(finding.Kind{ID: "api.untrusted", Severity: finding.Error, TellsWhose: true,
 		Meaning: "The API server's certificate is from another CA, is for other names, has expired or is not valid yet."})
-	APIUnauthorized = finding.Define(finding.Kind{ID: "api.unauthorized", Severity: finding.Error,
+	APIUnauthorized = finding.Define(finding.Kind{ID: "api.unauthorized", Severity: finding.Error, Passes: finding.WithAnyRestart,
 		Meaning: "The API server rejects the credential (401): it has expired, or belongs to another cluster."})
-	apiForbidden = finding.Define(finding.Kind{ID: "api.forbidden", Severity: finding.Error,
+	apiForbidden = finding.Define(finding.Kind{ID: "api.forbidden", Severity: finding.Error, Passes: finding.WithAnyRestart,
 		Meaning: "The credential lacks a permission (403)."})
 	APIFailed = finding.Define(finding.Kind{ID: "api.failed", Severity: finding.Error, Passes: finding.WithAnyRestart,
 		Meaning: "The API server's address answers, but with an error or with something that is not the Kubernetes API."})
