@@ -70,7 +70,7 @@ RACE_NEEDS := 'gcc: gcc' 'binutils: as ld'
 GO_TEST := go test -count=1 -vet=off -timeout 55m
 
 define go-test
-$(CONFINED) $(2) -- $(GO_TEST) $(1) -p 2 -parallel 8 $(TEST_FLAGS) $(ARGS) $$(go list $(PACKAGES) $(3) $(if $(NEEDS_ROOT),| grep -Ev '$(NEEDS_ROOT)'))
+$(CONFINED) $(2) -- $(GO_TEST) -p 2 $(1) -parallel 8 $(TEST_FLAGS) $(ARGS) $$(go list $(PACKAGES) $(3) $(if $(NEEDS_ROOT),| grep -Ev '$(NEEDS_ROOT)'))
 @$(if $(NEEDS_ROOT),echo 'NOT RUN because they need root: the tests with sshd and with real kubelets.')
 endef
 
@@ -81,7 +81,7 @@ test-tools: have-go
 
 test: test-tools
 	$(MAKE) --no-print-directory lint
-	$(call go-test,,,| grep -Ev '$(WITH_ANSIBLE)')
+	$(call go-test,-p 3,,| grep -Ev '$(WITH_ANSIBLE)')
 
 test-ansible: test-tools
 	$(call go-test,,,| grep -E '$(WITH_ANSIBLE)')

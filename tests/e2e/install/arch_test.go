@@ -12,11 +12,12 @@ import (
 	"nodejoin/tools/pack"
 )
 
-// This machine's binary stands in for the arm64 one, on a host whose uname says aarch64.
+// A script, which is quick to pack, stands in for the arm64 binary, on a host whose uname says aarch64.
 func TestAPackedBinaryIsUnpackedOnceOrCalledDamaged(t *testing.T) {
 	t.Parallel()
-	collections := t.TempDir()
-	require.NoError(t, pack.Collection(lab.Repository(), collections, pack.Binaries{"arm64": lab.Binary(t)}))
+	collections, script := t.TempDir(), filepath.Join(t.TempDir(), "nodejoin")
+	require.NoError(t, os.WriteFile(script, []byte("#!/bin/sh\nexec "+lab.Binary(t)+` "$@"`), 0o700))
+	require.NoError(t, pack.Collection(lab.Repository(), collections, pack.Binaries{"arm64": script}))
 	packed := filepath.Join(collections, pack.CollectionDir, "plugins/bin/nodejoin-linux-arm64.xz")
 	host := lab.NewHost(t, lab.HostOptions{Hostname: "arm.example.com"})
 	host.WriteFile(t, "/root/uname", "#!/bin/sh\necho Linux aarch64\n")
@@ -31,7 +32,7 @@ func TestAPackedBinaryIsUnpackedOnceOrCalledDamaged(t *testing.T) {
 
 	assert.Regexp(t, `arm.example.com +kernel hostname`, play(home))
 
-	require.NoError(t, os.Truncate(packed, 1000))
+	require.NoError(t, os.Truncate(packed, 40))
 	assert.Regexp(t, `arm.example.com +kernel hostname`, play(home), "the unpacked copy serves")
 	assert.Contains(t, play(t.TempDir()), "nodejoin-linux-arm64.xz is damaged")
 }
