@@ -6,7 +6,7 @@ export NODEJOIN_TOOLS ?= $(CURDIR)/.tools
 ARCHES ?= amd64 arm64 ppc64le s390x
 
 .PHONY: help demo join dist docs test test-ansible test-machines machines-up machine-tools test-race race-binary lint bench
-.PHONY: bench-machines have-go compile test-tools
+.PHONY: bench-machines have-go compile warm-caches test-tools
 
 help:
 	@echo 'make demo                 join three test hosts to a real control plane, on this machine'
@@ -28,6 +28,10 @@ have-go:
 
 compile: have-go
 	go build ./...
+
+warm-caches: have-go
+	go list -test -export ./... >/dev/null
+	$(MAKE) --no-print-directory lint
 
 demo: have-go
 	@scripts/install-tools etcd kubernetes-1.34 ansible-2.20
