@@ -26,6 +26,9 @@ func TestOnlyALastingWantOfMembersStopsARenewal(t *testing.T) {
 		"its own has just come back":      {looks: [][3]etcd.State{{up, electing, electing}, {up, up, up}}},
 		"another is down":                 {looks: [][3]etcd.State{{up, up, down}}, refused: true},
 		"and the two that are left elect": {looks: [][3]etcd.State{{up, up, down}, {electing, electing, down}, {up, up, down}}, refused: true},
+		"and they do so at first":         {looks: [][3]etcd.State{{electing, electing, down}, {up, up, down}}, refused: true},
+		"all elect":                       {looks: [][3]etcd.State{{electing, electing, electing}, {up, up, up}}},
+		"its own is cut off":              {looks: [][3]etcd.State{{electing, up, up}}},
 	} {
 		asked := 0
 		step := spared(func(context.Context) *etcdcheck.Look {

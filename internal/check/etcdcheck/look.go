@@ -23,9 +23,11 @@ type Look struct {
 }
 
 // Spared reports whether etcd, as this host sees it, keeps its quorum without the host's own member, or does not need it now.
+// A member that is stalled may only be in an election, which needs its vote.
 func (l *Look) Spared() bool {
-	serves := slices.ContainsFunc(l.Cluster.Members, func(m etcd.Member) bool { return l.Local.is(m) && m.State == etcd.Serving && !m.Learner })
-	return !serves || l.Cluster.Voters() == 1 || l.Cluster.Spare() > 0
+	others := etcd.Cluster{Members: slices.DeleteFunc(slices.Clone(l.Cluster.Members), l.Local.is)}
+	votes := l.Cluster.Voters(etcd.Serving, etcd.Stalled) > others.Voters(etcd.Serving, etcd.Stalled)
+	return !votes || l.Cluster.Voters() == 1 || others.Voters(etcd.Serving) >= l.Cluster.Quorum()
 }
 
 // Credential names files of the host. It is zero for an etcd that has no TLS.
