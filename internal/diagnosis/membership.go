@@ -138,26 +138,26 @@ func (s Snapshot) judgeBothSides(approvals csr.Outcome) (t trial) {
 	}
 	// The remedy of such a host is enroll, which is what has just been stopped.
 	if s.Job == Join && slices.ContainsFunc(s.Found, isError) {
-		for i, m := range t.members {
-			t.members[i].Findings = slices.DeleteFunc(m.Findings, kubeletcheck.NotJoined.Is)
-		}
+		t.dropFromEach(kubeletcheck.NotJoined.Is)
 	}
 	if apiFault != nil && len(t.outage) > 0 {
-		for i, m := range t.members {
-			t.members[i].Findings = slices.DeleteFunc(m.Findings, kubeletcheck.OfDeadAPI)
-		}
+		t.dropFromEach(kubeletcheck.OfDeadAPI)
 	}
 	t.addEtcd(s)
 	return t
 }
 
+func (t *trial) dropFromEach(unwanted func(finding.Finding) bool) {
+	for i, m := range t.members {
+		t.members[i].Findings = slices.DeleteFunc(m.Findings, unwanted)
+	}
+}
+
 // dropTwinsOf takes from each host what a finding about them all says already.
 func (t *trial) dropTwinsOf(all finding.Finding) {
-	for i, m := range t.members {
-		t.members[i].Findings = slices.DeleteFunc(m.Findings, func(f finding.Finding) bool {
-			return f.ID == all.ID && reflect.DeepEqual(f.Args["server"], all.Args["server"])
-		})
-	}
+	t.dropFromEach(func(f finding.Finding) bool {
+		return f.ID == all.ID && reflect.DeepEqual(f.Args["server"], all.Args["server"])
+	})
 }
 
 func isAside(f finding.Finding) bool { return f.Kind().Impact == finding.Aside }

@@ -32,6 +32,19 @@ func neverJoined(h *check.Host) bool {
 		slices.ContainsFunc(h.Lacks, func(l facts.Lack) bool { return l.Flag == "config" })
 }
 
+func notJoined(h *check.Host) finding.Finding {
+	if h.Retired != "" {
+		return NotJoined.Found("", "This host was the node {node}, and has been retired.", h.Retired).
+			FixedBy(check.Rejoin("Only if it is to come back, say so", "enroll"))
+	}
+	byHand := distro.JoinByToken()
+	if h.Roles.Has(facts.Master) {
+		byHand = distro.AddMaster()
+	}
+	return NotJoined.Found("", "This host has not joined a cluster: its kubelet has no {kubeconfig} and no {config}.", h.Client.Path, h.Kubelet.Value("config")).
+		FixedBy(finding.HostPlaybook("Join it", "enroll")).Or(byHand...)
+}
+
 // cannotStart returns what keeps the kubelet from starting, or will at its next start.
 func cannotStart(h *check.Host) (found []finding.Finding) {
 	k := h.Kubelet
@@ -46,16 +59,8 @@ func cannotStart(h *check.Host) (found []finding.Finding) {
 		found = append(found, disabled.Found("", "The kubelet runs, but its unit {unit} is disabled, so it will not start after a reboot.", k.Service.Name).
 			FixedBy(finding.Do("Have it start at boot").By(op.Unit{Verb: op.Enable, Name: k.Unit()})))
 	}
-	if neverJoined(h) && h.Retired != "" {
-		return append(found, NotJoined.Found("", "This host was the node {node}, and has been retired.", h.Retired).
-			FixedBy(finding.HostPlaybook("Only if it is to come back, say so", "enroll", "-e", "nodejoin_rejoin=true")))
-	} else if neverJoined(h) {
-		byHand := distro.JoinByToken()
-		if h.Roles.Has(facts.Master) {
-			byHand = distro.AddMaster()
-		}
-		return append(found, NotJoined.Found("", "This host has not joined a cluster: its kubelet has no {kubeconfig} and no {config}.", h.Client.Path, h.Kubelet.Value("config")).
-			FixedBy(finding.HostPlaybook("Join it", "enroll")).Or(byHand...))
+	if neverJoined(h) {
+		return append(found, notJoined(h))
 	}
 	for _, lack := range h.Lacks {
 		found = append(found, lacking(h, lack))
