@@ -74,7 +74,7 @@ RACE_NEEDS := 'gcc: gcc' 'binutils: as ld'
 GO_TEST := go test -count=1 -vet=off -timeout 55m
 
 define go-test
-$(CONFINED) $(2) -- $(GO_TEST) -p 2 $(1) -parallel 8 $(TEST_FLAGS) $(ARGS) $$(go list $(PACKAGES) $(3) $(if $(NEEDS_ROOT),| grep -Ev '$(NEEDS_ROOT)'))
+$(CONFINED) $(2) -- $(GO_TEST) $(1) -parallel 8 $(TEST_FLAGS) $(ARGS) $$(go list $(PACKAGES) $(3) $(if $(NEEDS_ROOT),| grep -Ev '$(NEEDS_ROOT)'))
 @$(if $(NEEDS_ROOT),echo 'NOT RUN because they need root: the tests with sshd and with real kubelets.')
 endef
 
@@ -88,7 +88,7 @@ test: test-tools
 	$(call go-test,-p 3,,| grep -Ev '$(WITH_ANSIBLE)')
 
 test-ansible: test-tools
-	$(call go-test,,,| grep -E '$(WITH_ANSIBLE)')
+	$(call go-test,-p 2,,| grep -E '$(WITH_ANSIBLE)')
 
 machine-tools: have-go
 	@test "$$(id -u)" = 0 || { echo 'Real machines need root.' >&2; exit 1; }
@@ -110,7 +110,7 @@ race-binary: have-go
 	$(CONFINED) $(RACE_NEEDS) -- go build -race -o "$$NODEJOIN_BINARY" ./modules
 
 test-race: race-binary test-tools
-	$(call go-test,-race,$(RACE_NEEDS))
+	$(call go-test,-p 2 -race,$(RACE_NEEDS))
 
 # With -trimpath, two clones have the same cache keys, and the linter would report the other clone's files.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.build/lint-cache
