@@ -47,8 +47,12 @@ else:
     binaries, display, nesting, scripts, supervision, values = map(load, ("binaries", "display", "nesting", "scripts", "supervision", "values"))
     carried, declared, holder, inventory, play, saved, verdict = map(load, ("carried", "declared", "holder", "inventory", "play", "saved", "verdict"))
 
-# Since 2.19, each task's worker searches for this plugin, unless the main process has.
+# Since 2.19, each task's worker searches for this plugin, and imports this decoder, unless the main process has.
 action_loader.get("normal", class_only=True)
+try:
+    importlib.import_module("ansible.module_utils._internal._json._profiles._module_legacy_m2c")
+except ImportError:
+    pass
 
 # These are the private methods of ActionBase that the cache needs, each with the arguments that it is given here.
 PRIVATE_CALLS = {
