@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,7 +23,8 @@ const largeFleet = 200
 const rawPlay = "- hosts: all\n  gather_facts: false\n  tasks:\n    - raw: \"true\"\n"
 
 // measurePlaybooks gives the controller's processor time for each playbook, as a multiple of one raw task on each host.
-// Each host has an sshd of its own, so the hosts' work is not counted.
+// Each host has an sshd of its own, so the hosts' work is not counted. A machine's speed drifts, so each run is
+// compared with the raw tasks just before and after it.
 func measurePlaybooks(t lab.T) {
 	cluster := lab.NewCluster(t, lab.ClusterOptions{})
 	inventory := lab.Inventory{Vars: map[string]any{"nodejoin_kubeconfig": cluster.AdminKubeconfig}}
@@ -40,7 +42,7 @@ func measurePlaybooks(t lab.T) {
 			groups := []string{"nodes", "masters"}[:2-min(n/3, 1)]
 			inventory.Hosts = append(inventory.Hosts, lab.InventoryHost{SSH: host.StartSSH(t, lab.SSHOptions{}), Groups: groups})
 		}
-		baselines := map[*lab.Ansible]samples{}
+		last := map[*lab.Ansible]float64{}
 		for _, c := range []struct {
 			ansible         *lab.Ansible
 			label, playbook string
@@ -57,22 +59,21 @@ func measurePlaybooks(t lab.T) {
 				continue
 			}
 			path, peak := c.ansible.WriteInventory(t, inventory), 0.0
-			measure := func(playbook string, failedHosts int) (all samples) {
-				for len(all) == 0 || len(all) < *runs && count <= largeFleet {
-					var seconds float64
-					seconds, peak = controllerCost(t, c.ansible, path, playbook, failedHosts, c.args...)
-					all = append(all, seconds)
-				}
-				return all
-			}
-			if baselines[c.ansible] == nil {
+			if last[c.ansible] == 0 {
 				// The first run opens the ssh connections, which the others share.
 				controllerCost(t, c.ansible, path, raw, 0)
-				baselines[c.ansible] = measure(raw, 0)
+				last[c.ansible], _ = controllerCost(t, c.ansible, path, raw, 0)
 			}
-			ours, baseline := measure(c.playbook, c.failedHosts), baselines[c.ansible]
-			fmt.Printf("| Controller's CPU for %s, %d hosts | %.1f s, %.0f MiB | one `raw` task a host: %.1f s | %.1f times that |\n",
-				c.label, count, ours.median(), peak, baseline.median(), ours.median()/baseline.median())
+			var ours, baseline, ratios samples
+			for len(ours) == 0 || len(ours) < *runs && count <= largeFleet {
+				seconds, before := 0.0, last[c.ansible]
+				seconds, peak = controllerCost(t, c.ansible, path, c.playbook, c.failedHosts, c.args...)
+				last[c.ansible], _ = controllerCost(t, c.ansible, path, raw, 0)
+				around := (before + last[c.ansible]) / 2
+				ours, baseline, ratios = append(ours, seconds), append(baseline, around), append(ratios, seconds/around)
+			}
+			fmt.Printf("| Controller's CPU for %s, %d hosts | %.1f s, %.0f MiB | one `raw` task a host: %.1f s | %.2f times that (%.2f to %.2f) |\n",
+				c.label, count, ours.median(), peak, baseline.median(), ratios.median(), slices.Min(ratios), slices.Max(ratios))
 		}
 	}
 }
