@@ -14,8 +14,7 @@ import (
 	"nodejoin/tests/lab/machines"
 )
 
-func TestAWorkerWithLocalProxiesForTheAPIAndDNS(t *testing.T) {
-	t.Parallel()
+func useLocalProxies(t *testing.T) {
 	master, worker := machines.New(t, machines.Options{}), machines.New(t, machines.Options{Containerd2: true})
 	cluster := machines.Install(t, machines.ClusterOptions{SelfSigned: true, Addons: true},
 		[]*machines.Machine{master}, []*machines.Machine{worker})

@@ -14,14 +14,18 @@ import (
 	"nodejoin/tests/lab/machines"
 )
 
-// These two run beside each other, and beside no other test: on a busy machine, etcd and the controllers lose their leaders.
-func TestClustersOfThreeMasters(t *testing.T) {
-	for name, story := range map[string]func(*testing.T){"they are kept working": keepThreeMasters, "they are replaced": replaceMasters} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			story(t)
-		})
-	}
+// Three masters run beside one other cluster at most: on a busy machine, etcd and the controllers lose their leaders.
+func TestOnAQuietMachine(t *testing.T) {
+	t.Run("three masters are kept working", func(t *testing.T) {
+		t.Parallel()
+		keepThreeMasters(t)
+	})
+	t.Run("meanwhile", func(t *testing.T) {
+		t.Parallel()
+		t.Run("three masters are replaced", replaceMasters)
+		// This one mostly waits, and takes the time that is left.
+		t.Run("a worker has local proxies for the API and DNS", useLocalProxies)
+	})
 }
 
 // The first master's address is the cluster's endpoint, which no other master may have in its certificate.
