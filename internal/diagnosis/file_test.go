@@ -68,6 +68,24 @@ func TestSnapshotsOfVersion1OpenWholeAndGiveTheirCauses(t *testing.T) {
 	}
 }
 
+func TestSnapshotsOfVersion2OpenWhole(t *testing.T) {
+	paths, err := filepath.Glob("testdata/*/*.json")
+	require.NoError(t, err)
+	paths = slices.DeleteFunc(paths, func(path string) bool { return strings.Contains(path, "version1") })
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		s, err := Read(path)
+		require.NoError(t, err)
+		again, err := Encode(s)
+		require.NoError(t, err)
+		data, err := os.ReadFile(path)
+		require.NoError(t, err)
+		var before, after any
+		require.NoError(t, errors.Join(json.Unmarshal(data, &before), json.Unmarshal([]byte(again), &after)))
+		assert.Empty(t, lost("", before, after), path)
+	}
+}
+
 // moved puts each part of a snapshot of version 1 where version 2 has it.
 func moved(snapshot map[string]any) map[string]any {
 	delete(snapshot, "version")
