@@ -105,12 +105,13 @@ func TestAnAPIThatAcceptsAndThenHangsIsNotCalledFiltered(t *testing.T) {
 	defer mute.Close()
 	beforeTLS, err := Connect(Options{Host: "https://" + mute.Addr().String(), APIKey: "s3cret"})
 	require.NoError(t, err)
+	// A handler that ended with its request could still answer a client that is hanging up.
 	for name, client := range map[string]*Client{
 		"before the handshake": beforeTLS,
-		"before the header":    clientOf(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }),
-		"within the body": clientOf(t, func(w http.ResponseWriter, r *http.Request) {
+		"before the header":    clientOf(t, func(http.ResponseWriter, *http.Request) { <-t.Context().Done() }),
+		"within the body": clientOf(t, func(w http.ResponseWriter, _ *http.Request) {
 			_ = http.NewResponseController(w).Flush()
-			<-r.Context().Done()
+			<-t.Context().Done()
 		}),
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
