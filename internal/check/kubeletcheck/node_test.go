@@ -296,6 +296,9 @@ func TestTheErrorsOfAnOutageThatIsOverAreNoWarning(t *testing.T) {
 	for _, text := range []string{
 		`Patch "https://192.0.2.10:6443/api/v1/nodes/w1/status": request canceled (Client.Timeout exceeded while awaiting headers)`,
 		`"Unable to update node status" err="update node status exceeds retry count"`,
+		`"Server rejected event (will not retry!)" err="Timeout: request did not complete within requested timeout - context deadline exceeded"`,
+		`"Server rejected event (will not retry!)" err="etcdserver: request timed out"`,
+		`"Failed to get status for pod" err="the server was unable to return a response in the time allotted, but may still be processing the request"`,
 	} {
 		h := JoinedWorker()
 		h.Log.Repeated = []kubelet.Repeat{{Text: text, Count: 3}}

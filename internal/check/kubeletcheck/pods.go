@@ -34,12 +34,15 @@ func cannotRunPods(h *check.Host) (found []finding.Finding) {
 }
 
 // unresolved leaves out the repeated failures to reach an API that answers by now. A request that timed out counts as such a
-// failure only if the Node's status gets through, and so does the line that merely sums up five failures to post that.
+// failure only if the Node's status gets through, and so do the API's own timeouts and the line that sums up five failures to post that.
 func unresolved(h *check.Host) []kubelet.Repeat {
 	answers, reports := h.API.Server != "" && h.API.Failure.ID == "", !h.Registration.Reported.IsZero()
 	return slices.DeleteFunc(slices.Clone(h.Log.Repeated), func(r kubelet.Repeat) bool {
 		unreached := strings.Contains(r.Text, "dial tcp") || reports && strings.Contains(r.Text, "Client.Timeout exceeded")
-		return answers && (unreached && strings.Contains(r.Text, h.API.Server) || reports && strings.Contains(r.Text, "exceeds retry count"))
+		gaveUp := slices.ContainsFunc([]string{
+			"exceeds retry count", "request did not complete within", "unable to return a response in the time allotted", "etcdserver: request timed out",
+		}, func(phrase string) bool { return strings.Contains(r.Text, phrase) })
+		return answers && (unreached && strings.Contains(r.Text, h.API.Server) || reports && gaveUp)
 	})
 }
 
