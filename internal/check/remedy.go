@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -40,8 +41,13 @@ func (h *Host) Kubectl(step finding.Step, args ...string) finding.Step {
 // Kubeadm reports whether kubeadm has laid the kubelet out, or will.
 func (h *Host) Kubeadm() bool { return h.Kubelet.Distro == distro.Kubeadm }
 
-// EditsUnit reports whether systemd must read its units again after the step.
+var mentionsUnit = regexp.MustCompile(`/systemd/system/|\b(unit|environment)\b`)
+
+// EditsUnit reports whether systemd must read its units again after the step. A person's step has only its words to tell.
 func EditsUnit(s finding.Step) bool {
+	if len(s.Argv) == 0 {
+		return mentionsUnit.MatchString(s.Reason)
+	}
 	return s.Op != nil && slices.ContainsFunc(s.Op.Files(), func(file string) bool { return strings.Contains(file, "/systemd/system/") })
 }
 

@@ -155,7 +155,7 @@ func badPath(h *check.Host) finding.Finding {
 	address, _ := netip.ParseAddr(server.Hostname())
 	switch {
 	case kube.APIProxied.Is(failure):
-		return failure.FixedBy(h.ThenRestart(finding.Do("Add {host} to NO_PROXY in the kubelet's environment", server.Hostname()))...)
+		return failure.FixedBy(h.ThenRestart(finding.Do("Add {host} to NO_PROXY in the kubelet's environment, whose files `systemctl cat {unit}` shows", server.Hostname(), h.Kubelet.Unit()))...)
 	case kube.APIRefused.Is(failure) && address.IsValid() && address == h.Network.Default && h.Kubelet.Value("pod-manifest-path") != "" && !h.HasAPIServer && h.Kubeadm():
 		return apiIsSelf.Found("", "The kubelet dials the API at {server}, but {address} is this worker's own address.", h.API.Server, address).
 			Showing(failure.Evidence...).Definitely(true).FixedBy(

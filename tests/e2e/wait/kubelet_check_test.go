@@ -69,7 +69,7 @@ func TestKubeletCheckUsesTheKubeletsProxyAndNotItsOwn(t *testing.T) {
 	kubelet := realkubelet.Start(t, cluster, host, realkubelet.Options{})
 	host.Setenv("NO_PROXY", cluster.Address.String())
 
-	result := fails(t, host, kubeletCheck, nil, "api.proxied", "through the proxy.* NO_PROXY in the kubelet's environment")
+	result := fails(t, host, kubeletCheck, nil, "api.proxied", "through the proxy.* NO_PROXY in the kubelet's environment.*daemon-reload")
 	assert.NotContains(t, result.String(), "hunter2")
 
 	kubelet.Stop()
