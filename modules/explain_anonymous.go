@@ -24,6 +24,8 @@ func writeAnonymous(ctx context.Context, task *ansible.Task, snapshot diagnosis.
 			return ansible.Result{}, fmt.Errorf("%s is the snapshot itself; give the copy another name", to)
 		} else if !existing.Mode().IsRegular() {
 			return ansible.Result{}, fmt.Errorf("%s is no plain file; give the copy another name", to)
+		} else if _, err := diagnosis.Read(to); err != nil && existing.Size() > 0 {
+			return ansible.Result{}, fmt.Errorf("%s exists and is no snapshot; give the copy another name", to)
 		}
 	}
 	var key anonymize.Key

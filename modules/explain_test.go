@@ -41,6 +41,18 @@ func TestAnAnonymousCopyExplainsAsWasPrinted(t *testing.T) {
 	}
 }
 
+func TestACopyReplacesOnlyASnapshot(t *testing.T) {
+	from, text := savedSnapshot(t)
+	to := filepath.Join(t.TempDir(), "there")
+	for before, want := range map[string]int{text: 0, "": 0, "[masters]\nm1\n": 1} {
+		require.NoError(t, os.WriteFile(to, []byte(before), 0o600))
+		code, printed := typeExplain(from, "--anonymize", to)
+		after, _ := os.ReadFile(to)
+		assert.Equal(t, want, code, printed)
+		assert.Equal(t, want == 1, string(after) == before, printed)
+	}
+}
+
 func TestNothingIsWrittenButAWholeCopy(t *testing.T) {
 	from, text := savedSnapshot(t, `"job":`, `"found":[{"id":"site.zebra"}],"job":`)
 	sound, _ := savedSnapshot(t)
