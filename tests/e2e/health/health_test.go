@@ -3,9 +3,7 @@ package health
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -84,12 +82,10 @@ func testRights(t *testing.T, s site) {
 	nobody := s.as(t, "nobody", 0)
 	nobody.await(t, "error api.forbidden")
 
-	bin := t.TempDir()
-	require.NoError(t, os.Symlink(lab.Binary(t), filepath.Join(bin, "nodejoin")))
 	cron := func(s site) string {
 		line := strings.SplitN(documented(t, "runbooks.md", "cron")[0], " ", 7)[6]
-		cmd := exec.Command("sh", "-c", strings.Replace(line, "/etc/nodejoin/health.conf", s.kubeconfig, 1))
-		cmd.Env = []string{"PATH=" + bin}
+		cmd := exec.Command("sh", "-c", strings.NewReplacer("/usr/local/bin/nodejoin", lab.Binary(t), "/etc/nodejoin/health.conf", s.kubeconfig).Replace(line))
+		cmd.Env = []string{"PATH=/usr/bin:/bin"}
 		mail, err := cmd.CombinedOutput()
 		require.NoError(t, err, "%s", mail)
 		return string(mail)
