@@ -17,7 +17,7 @@ var (
 	leftAlone = finding.Define(finding.Kind{ID: "repair.left_alone", Severity: finding.Warning,
 		Meaning: "Repair knows a remedy for the host, and has not applied it: the node looks parked on purpose, has no Node, " +
 			"or has another fault for which it would not come back from a restart. Or its `nodejoin_ignore` has an id that no finding has, " +
-			"or the run lacks masters that it needs. Ignoring this only hides it."})
+			"the run lacks masters that it needs, or its steps are not proven together. Ignoring this only hides it."})
 	upgrading = finding.Define(finding.Kind{ID: "repair.upgrading", Severity: finding.Error,
 		Meaning: "Repair has changed nothing, because the cluster's versions differ as they do in the middle of an upgrade. " +
 			"If they are meant to differ, list this id in `nodejoin_ignore`, and repair goes ahead."})

@@ -103,11 +103,12 @@ type planner struct {
 	upgrade *finding.Finding
 }
 
-// wanted goes by the host's root causes. held says why its control plane's certificates cannot be renewed.
+// wanted goes by the host's root causes. held says why one is not mended, or its control plane's certificates cannot be renewed.
 func (p planner) wanted(h *Host, m *member) (all []Repair, held []finding.Finding) {
 	f := h.Look.Facts
 	renewal, held := p.renewal(h, m)
 	var enrolls, approvals []Repair
+	var unproven []string
 	for _, found := range m.ranked() {
 		r := Repair{ID: found.ID, Summary: found.Summary, Key: RemedyKey(found), cures: sameAs(found)}
 		interrupts := slices.ContainsFunc(found.Remedy, func(s finding.Step) bool { return s.Disrupts != "" })
@@ -121,6 +122,8 @@ func (p planner) wanted(h *Host, m *member) (all []Repair, held []finding.Findin
 		case change.Unfinished().ID == found.ID && f.Kubelet.Distro.RunsKubeadm(), enrollRepairs(f.Kubelet.Distro, found):
 			r.Means, r.Key, r.Disrupts = ByEnroll, string(ByEnroll), p.atRisk(h, m)
 			enrolls = append(enrolls, r)
+		case isError(found) && f.Kubelet.Distro.RepairsOtherwise(found):
+			unproven = append(unproven, found.ID)
 		// A warning is not worth a restart. Nor does a kubelet start without its certificate, which comes with the renewal.
 		case !f.Kubelet.Distro.Repairs(found), interrupts && !isError(found):
 		case kubeletcheck.NotRunning.Is(found) && len(renewal) > 0 && renewal[0].Renewal.Kubelet && f.Kubelet.Service.Boot != "disabled":
@@ -134,7 +137,12 @@ func (p planner) wanted(h *Host, m *member) (all []Repair, held []finding.Findin
 	if len(renewal) > 0 && renewal[0].Renewal.Kubelet {
 		enrolls = nil
 	}
-	return slices.Concat(all, renewal, enrolls[:min(1, len(enrolls))], approvals[:min(1, len(approvals))]), held
+	all = slices.Concat(all, renewal, enrolls[:min(1, len(enrolls))], approvals[:min(1, len(approvals))])
+	if len(all) == 0 && len(unproven) > 0 {
+		held = append(held, leftAlone.Found("", "Repair leaves {finding} alone: it takes only steps that are proven together, and this host needs others.", unproven[0]).
+			FixedBy(finding.Do("Follow that finding's fix")))
+	}
+	return all, held
 }
 
 // enrollRepairs reports whether repair mends a finding by giving the kubelet a new certificate.

@@ -31,6 +31,12 @@ func (d Distro) Repairs(f finding.Finding) bool {
 	return f.Proven && slices.Contains(Repaired(), d.Signature(f)) && (len(f.Alternative) == 0 || isPlaybook(f.Remedy[0]))
 }
 
+// RepairsOtherwise reports whether repair mends a finding's fault, but only by other operations than this remedy has.
+func (d Distro) RepairsOtherwise(f finding.Finding) bool {
+	return !d.Repairs(f) && len(f.Alternative) == 0 && !slices.ContainsFunc(f.Remedy, func(s finding.Step) bool { return s.Op == nil }) &&
+		strings.Contains("\n"+repaired, "\n"+f.ID+" on "+string(d)+":")
+}
+
 // Signature is the same for two findings if one's remedy proves the other's: "ID on DISTRIBUTION: STEP; STEP".
 func (d Distro) Signature(f finding.Finding) string {
 	var shapes []string

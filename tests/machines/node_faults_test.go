@@ -72,6 +72,7 @@ var kubeletFaults = []fault{
 
 var runtimeFaults = []fault{
 	{name: "containerd stops under a running kubelet", id: "runtime.stopped", says: "containerd is not running", script: "systemctl stop containerd"},
+	{name: "containerd and the kubelet are disabled", id: "runtime.stopped", script: "systemctl disable --now kubelet containerd"},
 	{name: "containerd is masked", id: "runtime.stopped", script: "systemctl mask --now containerd" + restartKubelet},
 	{name: "containerd is frozen", id: "runtime.not_answering", script: "systemctl kill --kill-who=main --signal=STOP containerd"},
 	{
