@@ -125,14 +125,13 @@ func (f *fleet) readHosts() (variables []inventory.Variables) {
 
 func (f *fleet) readLeftOut() (variables []inventory.Variables, err error) {
 	var listed []struct {
-		Name      string
-		Roles     facts.Roles
+		diagnosis.Listed
 		Variables inventory.Variables
 	}
 	err = decodeOption("run", f.run.LeftOut, &listed)
 	for _, h := range listed {
-		f.LeftOut = append(f.LeftOut, diagnosis.Listed{Name: h.Name, Roles: h.Roles, Claims: h.Variables.Claims()})
-		variables = append(variables, h.Variables)
+		h.Claims = h.Variables.Claims()
+		f.LeftOut, variables = append(f.LeftOut, h.Listed), append(variables, h.Variables)
 		// Whether a master can resolve and reach the nodes is a part of preflight's verdict.
 		if f.Job == diagnosis.Preflight && h.Roles.Has(facts.Master) {
 			f.Hosts = append(f.Hosts, diagnosis.Host{Host: inventory.Host{Name: h.Name, Roles: h.Roles}, LeftOut: true})

@@ -55,7 +55,7 @@ type trial struct {
 // Judge gives the verdict on a snapshot. It is a pure function.
 func Judge(s Snapshot) Verdict {
 	s = s.asLimited().screened()
-	v := Verdict{Cluster: s.Named(), LeftOut: s.leftOut()}
+	v := Verdict{Cluster: s.Named(), LeftOut: s.NotPlayed()}
 	var t trial
 	switch refusal := s.Cluster.Refusal(); {
 	case refusal != nil:
@@ -77,6 +77,7 @@ func Judge(s Snapshot) Verdict {
 	}
 	t.withholdRestarts(s, v.Certificates)
 	t.addUnseen(s)
+	t.across = append(t.across, s.overlooked()...)
 	if s.Cluster != nil {
 		t.across = append(t.across, s.Cluster.unchecked(s.hostNames())...)
 	}
@@ -323,6 +324,7 @@ func (s Snapshot) clockSkew() []finding.Finding {
 
 // Concrete fills in what a host alone cannot know: which master a step is for, and how this run's playbooks are started.
 func (s Snapshot) Concrete(f finding.Finding) finding.Finding {
+	f = f.WithEachStep(s.recheckedByThisJob)
 	if s.ByHand != nil && len(s.Hosts) == 1 {
 		return s.concreteByHand(f)
 	}
@@ -354,6 +356,15 @@ func (s Snapshot) Concrete(f finding.Finding) finding.Finding {
 		}
 		return []string{word}
 	})
+}
+
+// recheckedByThisJob keeps preflight from passing for a fault that it does not look for.
+func (s Snapshot) recheckedByThisJob(step finding.Step) finding.Step {
+	playbook, _, _ := step.PlaybookRun()
+	if step.Verifies && playbook == string(Preflight) && slices.Contains([]Job{Join, Diagnose, Certificates}, s.Job) {
+		step.Argv = append(slices.Clone(step.Argv[:len(step.Argv)-1]), "nodejoin.openshift."+string(s.Job))
+	}
+	return step
 }
 
 // namesTable says where each name came from, in place of the usual table.

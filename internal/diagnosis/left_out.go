@@ -14,6 +14,36 @@ type Listed struct {
 	// Roles is empty for a host that is in none of the groups that nodejoin knows.
 	Roles  facts.Roles `json:"roles"`
 	Claims []string    `json:"claims,omitempty"`
+	// Unsorted means that nothing says what it is, not even an empty nodejoin_roles. InPlay means that Ansible's play has it.
+	Unsorted bool `json:"unsorted,omitempty"`
+	InPlay   bool `json:"in_play,omitempty"`
+}
+
+var noRole = finding.Define(finding.Kind{
+	ID: "host.no_role", Severity: finding.Unknown,
+	Meaning: "A host is in the play, or is a Node, but no known group gives it a role. So it was passed over.",
+})
+
+// overlooked is for the hosts without a role that were probably meant to have one.
+func (s Snapshot) overlooked() []finding.Finding {
+	var hosts, evidence []string
+	nodes := s.API.nodesByName()
+	var nodeOf map[string]string
+	if len(nodes) > 0 {
+		nodeOf = s.matchNodes().leftOut
+	}
+	for _, h := range s.LeftOut {
+		if node := nodes[nodeOf[h.Name]]; h.Unsorted && (h.InPlay || node != nil) {
+			if hosts = append(hosts, h.Name); node != nil && node.Ready() != "True" {
+				evidence = append(evidence, "From the API: "+readiness(node))
+			}
+		}
+	}
+	if len(hosts) == 0 {
+		return nil
+	}
+	return []finding.Finding{noRole.Found("", "Nothing was done or checked for {hosts}, since no known group gives a role.", hosts).Showing(evidence...).
+		FixedBy(finding.Do("Put each in masters or nodes, or set its nodejoin_roles. An empty list leaves a host out on purpose").On(finding.Controller))}
 }
 
 // LeftOut is a host that a run does not play, and why: "limit", "other_role" or "no_role".
@@ -22,7 +52,8 @@ type LeftOut struct {
 	Reason string `json:"reason"`
 }
 
-func (s Snapshot) leftOut() []LeftOut {
+// NotPlayed lists the inventory's other hosts.
+func (s Snapshot) NotPlayed() []LeftOut {
 	all := []LeftOut{}
 	for _, h := range s.LeftOut {
 		reason := "other_role"

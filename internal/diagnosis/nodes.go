@@ -40,13 +40,15 @@ type matching struct {
 	unseen map[string]*csr.Registration
 	// taken holds the name of each host's node.
 	taken map[string]bool
+	// leftOut holds the name for each host that the run does not play.
+	leftOut map[string]string
 	// unmatched are the hosts that gave no name, and whose claims lead to none. Any Node that is left may be theirs.
 	unmatched, unmatchedLeftOut []string
 }
 
 // matchNodes goes by a host's own word where it has given one, and otherwise by what the inventory says of it.
 func (s Snapshot) matchNodes() matching {
-	m, nodes := matching{unseen: map[string]*csr.Registration{}, taken: map[string]bool{}}, s.API.nodesByName()
+	m, nodes := matching{unseen: map[string]*csr.Registration{}, taken: map[string]bool{}, leftOut: map[string]string{}}, s.API.nodesByName()
 	var silent []Host
 	for _, h := range s.Hosts {
 		seen := h.named()
@@ -76,7 +78,7 @@ func (s Snapshot) matchNodes() matching {
 		}
 	}
 	for _, h := range s.LeftOut {
-		if find(h.Claims) == "" && h.Roles.Has(facts.Master, facts.Node) {
+		if m.leftOut[h.Name] = find(h.Claims); m.leftOut[h.Name] == "" && h.Roles.Has(facts.Master, facts.Node) {
 			m.unmatchedLeftOut = append(m.unmatchedLeftOut, h.Name)
 		}
 	}

@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -72,6 +73,28 @@ func TestWhatTheInventoryLacksIsNamed(t *testing.T) {
 		}
 		assert.Equal(t, c.want, ids, name)
 		assert.True(t, Judge(s).Passed(), name)
+	}
+}
+
+func TestAHostWithoutARoleIsNotCheckedIfItWasMeant(t *testing.T) {
+	for name, c := range map[string]struct {
+		host Listed
+		says string
+	}{
+		"it is a Node":              {Listed{Claims: []string{"192.0.2.3"}, Unsorted: true}, "w3 has Ready=Unknown"},
+		"it is in the play":         {Listed{Claims: []string{"db"}, Unsorted: true, InPlay: true}, "checked for other"},
+		"it is neither":             {Listed{Claims: []string{"db"}, Unsorted: true}, ""},
+		"it is left out on purpose": {Listed{Claims: []string{"w3"}, InPlay: true}, ""},
+	} {
+		s := inCluster(t)
+		c.host.Name, s.Settings.FailOn = "other", "warning"
+		if s.LeftOut = []Listed{c.host}; c.host.Claims[0] != "db" {
+			s.API.Nodes = append(s.API.Nodes, registration("w3", "Unknown", "192.0.2.3"))
+		}
+		v := Judge(s)
+		assert.Equal(t, c.says != "", slices.Contains(idsOf(s), noRole.ID), name)
+		assert.Equal(t, c.says == "", v.Passed(), name)
+		assert.Contains(t, text(v), c.says, name)
 	}
 }
 

@@ -160,6 +160,9 @@ func TestWhenAStoppedKubeletIsStarted(t *testing.T) {
 			change: then(onAllHosts(func(h *Host) { h.Ignore = []string{"kubelet.stopped"} })), says: "repair.left_alone",
 		},
 		"its runtime is stopped too": {change: then(onAllHosts(stopRuntime)), plan: []string{"0 steps"}},
+		"and the kubelet is disabled": {
+			change: then(onAllHosts(func(h *Host) { stopRuntime(h); h.Look.Facts.Kubelet.Service.Boot = "disabled" })), says: "repair.left_alone",
+		},
 		"and the kubelet is to stay so": {
 			change: then(onAllHosts(func(h *Host) { stopRuntime(h); h.Ignore = []string{"kubelet.not_running"} })), says: "repair.left_alone",
 		},
@@ -187,6 +190,15 @@ func TestAFixLeadsWithRepairOnlyWhereThatWouldMendIt(t *testing.T) {
 	require.Len(t, first.Repair, 1)
 	assert.Contains(t, strings.Join(first.Repair[0].Argv, " "), "--limit "+s.Hosts[0].Name+" nodejoin.openshift.repair")
 	assert.Less(t, strings.Index(first.Fix, "openshift.repair"), strings.Index(first.Fix, "systemctl"))
+}
+
+func TestARestartIsCheckedByTheJobThatHasFoundItsFault(t *testing.T) {
+	restart := finding.Do("Restart it").Run("systemctl", "restart", "nodejoin-renewals")
+	f := finding.Finding{Hosts: []string{"a", "b"}}.FixedBy(restart).OnEachHost()
+	for job, want := range map[Job]Job{Diagnose: Diagnose, Certificates: Certificates, Preflight: Preflight, Enroll: Preflight} {
+		playbook, limit, _ := Snapshot{Job: job}.Concrete(f).Remedy[1].PlaybookRun()
+		assert.Equal(t, []string{string(want), "a"}, []string{playbook, limit})
+	}
 }
 
 func TestNoRestartIsPrintedForAMasterThatEtcdCannotSpare(t *testing.T) {

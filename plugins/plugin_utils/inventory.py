@@ -79,12 +79,13 @@ class Survey:
         # Only the task's own host shows the variables of the play and of the role.
         of_host = values_of(self.variables[task_vars["inventory_hostname"]], own)
         self.of_play = dict((name, value) for name, value in own.items() if name not in of_host or of_host[name] != value)
-        self.roles = self.sort()
+        self.roles, self.unsorted = self.sort()
         self.masters = [name for name in self.in_order_of_groups("master") if "master" in self.roles[name]]
         self.played = self.choose()
 
     def sort(self):
-        # type: () -> dict[str, set[str]]
+        # type: () -> tuple[dict[str, set[str]], set[str]]
+        """Returns each host's roles, and the hosts of which nothing says what they are."""
         given = dict((name, values_of(self.variables[name], ["nodejoin_roles"]).get("nodejoin_roles", "")) for name in self.names)
         if "nodejoin_roles" in self.of_play:
             if "{{" in repr(self.task_vars["nodejoin_roles"]):
@@ -92,8 +93,9 @@ class Survey:
             given.update(dict.fromkeys(self.limited, self.of_play["nodejoin_roles"]))
         roles = dict((name, roles_of(given[name], self.variables[name]["group_names"])) for name in self.names)
         in_use = set(usual_spelling(group) for group, members in self.task_vars["groups"].items() if members)
-        unsorted = set() if in_use.intersection(declared.GROUPS["master"] + declared.GROUPS["node"]) else set(["node"])
-        return dict((name, unsorted if own is None else own) for name, own in roles.items())
+        assumed = set() if in_use.intersection(declared.GROUPS["master"] + declared.GROUPS["node"]) else set(["node"])
+        unsorted = set(name for name, own in roles.items() if own is None and not assumed)
+        return dict((name, assumed if own is None else own) for name, own in roles.items()), unsorted
 
     def in_order_of_groups(self, *roles):
         # type: (str) -> list[str]
@@ -129,11 +131,13 @@ class Survey:
 
     def left_out(self):
         # type: () -> list[dict[str, Any]]
-        played = set(self.played)
+        played, limited = set(self.played), set(self.limited)
         return [
             {
                 "name": name,
                 "roles": sorted(self.roles[name]),
+                "unsorted": name in self.unsorted and self.chosen is None,
+                "in_play": name in limited,
                 "variables": values_of(self.variables[name], declared.VARIABLES if self.roles[name] else NAMES_ONLY),
             }
             for name in self.names

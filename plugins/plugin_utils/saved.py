@@ -17,7 +17,7 @@ from ansible.errors import AnsibleActionFail
 if sys.version_info[0] >= 3:
     from typing import Any  # noqa: F401  # pylint: disable=unused-import
 
-UNFINISHED = {"passed": False, "finished": False, "cluster": None, "hosts": [], "findings": []}  # type: dict[str, Any]
+UNFINISHED = {"passed": False, "finished": False, "cluster": None, "hosts": [], "left_out": [], "findings": []}  # type: dict[str, Any]
 
 
 def write(path, text):

@@ -60,7 +60,7 @@ func (w *world) identify() (targets []*Target) {
 		switch h := w.host(name); {
 		case slices.ContainsFunc(w.LeftOut, func(h diagnosis.Listed) bool { return h.Name == name }):
 			t.refuse(unknown.Found(name, "{host} is in the inventory and not in this run: --limit, the play or its batch leaves it out, or it is no master or node.", name).
-				FixedBy(finding.Do("Run this again with that host in it").On(finding.Controller)))
+				FixedBy(finding.Do("Run this again with that host in it, and without `serial`").On(finding.Controller)))
 		case h == nil:
 			w.identifyNode(t)
 		case h.Unreachable != "":

@@ -47,7 +47,7 @@ func (r *Run) Summaries() []Summary {
 
 // Verdict fails each target that has an error. An error that is no host's fails the one that stands in, which must be in the play.
 func (r *Run) Verdict(s diagnosis.Snapshot, standIn string) diagnosis.Verdict {
-	v := diagnosis.Verdict{Failures: map[string]string{}, Cluster: s.Named(), Rows: []report.Row{}}
+	v := diagnosis.Verdict{Failures: map[string]string{}, Cluster: s.Named(), Rows: []report.Row{}, LeftOut: s.NotPlayed()}
 	var shared finding.Shared
 	var blocks []report.Line
 	cells, counts := [][]string{{"NAME", "ROLE", "NODE NAME", "RESULT"}}, map[string]int{}

@@ -9,4 +9,5 @@
       run_once: true
       ansible.builtin.set_fact:
         nodejoin__entered: {skipped: true}
-        nodejoin_result: "{{ nodejoin__outcome }}"
+        # Ansible has added these two keys, which are about the task that gave the verdict.
+        nodejoin_result: "{{ nodejoin__outcome | dict2items | rejectattr('key', 'in', ['changed', 'failed']) | items2dict }}"

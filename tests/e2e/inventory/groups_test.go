@@ -49,6 +49,7 @@ func TestUsualGroupsAndTheVariableGiveRolesAndTheRestAreNamed(t *testing.T) {
 				"a": "[master]", "b": "[master]", "c": "[node]", "d": "[node]", "e": "[master etcd]",
 				"database": "no_role", "spare": "no_role", "balancer": "other_role", "limited": "limit",
 			}, run.roles())
+			assert.Contains(t, run.Output, "Nothing was done or checked for database, since")
 			for _, name := range []string{"database", "spare", "balancer", "limited"} {
 				assert.Regexp(t, `(?m)^Left out.*\b`+name+`\b`, run.Output)
 			}

@@ -38,6 +38,7 @@ const threeJobs = `
         - include_role: {name: nodejoin.openshift.retire}
       rescue:
         - assert: {that: [not nodejoin_result.passed, not nodejoin_result.finished, "'nodejoin_retire=' in nodejoin_result.failures[inventory_hostname]"]}
+        - assert: {that: ["nodejoin_result | sort == ['cluster', 'failures', 'findings', 'finished', 'hosts', 'job', 'left_out', 'passed']"]}
         - debug: {msg: "rescued {{ inventory_hostname }}"}
     - debug: {msg: "went on with {{ inventory_hostname }}"}
 `
