@@ -66,8 +66,9 @@ func measurePlaybooks(t lab.T) {
 			}
 			var ours, baseline, ratios samples
 			for len(ours) == 0 || len(ours) < *runs && count <= largeFleet {
-				seconds, before := 0.0, last[c.ansible]
-				seconds, peak = controllerCost(t, c.ansible, path, c.playbook, c.failedHosts, c.args...)
+				before := last[c.ansible]
+				seconds, mebibytes := controllerCost(t, c.ansible, path, c.playbook, c.failedHosts, c.args...)
+				peak = max(peak, mebibytes)
 				last[c.ansible], _ = controllerCost(t, c.ansible, path, raw, 0)
 				around := (before + last[c.ansible]) / 2
 				ours, baseline, ratios = append(ours, seconds), append(baseline, around), append(ratios, seconds/around)
