@@ -123,7 +123,7 @@ func (o Options) kubeconfigPaths() ([]string, error) {
 type deniedError string
 
 func (e deniedError) Error() string {
-	return fmt.Sprintf("this user may not read %s, so use become, or set the option kubeconfig", string(e))
+	return fmt.Sprintf("this user may not read %s, so use sudo or become, or set the option kubeconfig", string(e))
 }
 
 func (deniedError) Unwrap() error { return fs.ErrPermission }
@@ -147,7 +147,7 @@ func (o Options) selectContext(config *clientcmdapi.Config, fromFile bool) (*cli
 	case !fromFile && name == "":
 		return &clientcmdapi.Cluster{}, &clientcmdapi.AuthInfo{}, nil
 	case name == "":
-		return nil, nil, errors.New("it has no current-context; add one, or set the option context")
+		return nil, nil, errors.New("it has no current-context")
 	case context == nil:
 		return nil, nil, fmt.Errorf("it has no context %q", name)
 	case config.Clusters[context.Cluster] == nil:
