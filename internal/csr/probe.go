@@ -92,7 +92,8 @@ func classifyProxyError(message string) probeOutcome {
 		return probeUnresolved
 	case has("connection refused", "no route to host", "network is unreachable"):
 		return probeUnreachable
-	case has("i/o timeout", "connection timed out"):
+	// The last is a connection from before the fault, whose ping has got no answer.
+	case has("i/o timeout", "connection timed out", "http2: client connection lost"):
 		return probeTimedOut
 	}
 	return probeFailed

@@ -106,7 +106,7 @@ func TestJoinGivesEachNodeOneCauseFromBothSides(t *testing.T) {
 	// openshift-ansible#9935
 	near := start(node("near", "near", `runs as "near" \(its kernel hostname\).*From the API: .*but "near" has .*hostnamectl set-hostname near.example.com`))
 	// openshift-ansible#11842
-	walledHost := usual("walled", `certificates are issued, but the API server cannot reach its kubelet: .*timed out.*On the node: .*listens on port 10250.* Fix: Open TCP port 10250`)
+	walledHost := usual("walled", `certificates are issued, but the API server cannot reach its kubelet: .*(timed out|connection lost).*On the node: .*listens on port 10250.* Fix: Open TCP port 10250`)
 	walled := start(walledHost)
 	selfSigned := realkubelet.Start(t, cluster, usual("selfsigned", `The API server cannot verify the kubelet.*has not asked for a serving certificate.* Fix: .*(serverTLSBootstrap|nodejoin_serving_certificates)`),
 		realkubelet.Options{Serving: lab.SelfSigned})
