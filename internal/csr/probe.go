@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
 	"nodejoin/internal/finding"
 	"nodejoin/internal/kube"
+	"nodejoin/internal/logtext"
 )
 
 const (
@@ -78,9 +78,7 @@ func (api *liveAPI) mayProxy(ctx context.Context) bool {
 
 // classifyProxyError goes by text, which is all that the API server passes on of its own error.
 func classifyProxyError(message string) probeOutcome {
-	has := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(message, p) })
-	}
+	has := func(phrases ...string) bool { return logtext.Mentions(message, phrases...) }
 	switch {
 	case has("proxyconnect"):
 		return probeFailed

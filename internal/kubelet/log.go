@@ -204,7 +204,7 @@ func podComplaints(newestFirst []logtext.Entry) []logtext.Entry {
 	var kept []logtext.Entry
 	seen := map[string]bool{}
 	for _, e := range newestFirst {
-		aboutPod := slices.ContainsFunc([]string{"Error syncing pod", "mirror pod", "process"}, func(p string) bool { return strings.Contains(e.Text, p) })
+		aboutPod := logtext.Mentions(e.Text, "Error syncing pod", "mirror pod", "process")
 		if aboutPod && e.Level != 'I' && !seen[e.Text] && len(kept) < most {
 			seen[e.Text] = true
 			kept = append(kept, logtext.Entry{Level: e.Level, Time: e.Time.UTC(), Text: logtext.Quote(e.Text, width)})

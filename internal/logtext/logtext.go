@@ -54,6 +54,11 @@ func hasPrefix(text string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(p string) bool { return strings.HasPrefix(text, p) })
 }
 
+// Mentions reports whether the text holds any of the phrases.
+func Mentions(text string, phrases ...string) bool {
+	return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(text, p) })
+}
+
 // Shape is equal for two records of one error. It leaves out the words that hold digits, such as ids, addresses and times.
 func (e Entry) Shape() string {
 	const compared = 240
@@ -64,9 +69,9 @@ func (e Entry) Shape() string {
 // AboutConnection reports whether the text blames another server for not answering, which time may cure.
 func AboutConnection(text string) bool {
 	text = strings.ToLower(text)
-	return slices.ContainsFunc([]string{
+	return Mentions(text,
 		"connection refused", "connection reset", "cannot connect", "dial tcp", "dial unix", "deadline exceeded", "timed out", "i/o timeout",
 		"timeout exceeded", "handshake timeout", "no route to host", "unavailable", "could not reach", "leaderelection lost", "waiting for",
 		"not initialized yet",
-	}, func(phrase string) bool { return strings.Contains(text, phrase) })
+	)
 }

@@ -12,6 +12,7 @@ import (
 	"nodejoin/internal/facts"
 	"nodejoin/internal/finding"
 	"nodejoin/internal/kubelet"
+	"nodejoin/internal/logtext"
 )
 
 // cannotRunPods says why a kubelet that has joined cannot run pods.
@@ -39,9 +40,9 @@ func unresolved(h *check.Host) []kubelet.Repeat {
 	answers, reports := h.API.Server != "" && h.API.Failure.ID == "", !h.Registration.Reported.IsZero()
 	return slices.DeleteFunc(slices.Clone(h.Log.Repeated), func(r kubelet.Repeat) bool {
 		unreached := strings.Contains(r.Text, "dial tcp") || reports && strings.Contains(r.Text, "Client.Timeout exceeded")
-		gaveUp := slices.ContainsFunc([]string{
+		gaveUp := logtext.Mentions(r.Text,
 			"exceeds retry count", "request did not complete within", "unable to return a response in the time allotted", "etcdserver: request timed out",
-		}, func(phrase string) bool { return strings.Contains(r.Text, phrase) })
+		)
 		return answers && (unreached && strings.Contains(r.Text, h.API.Server) || reports && gaveUp)
 	})
 }

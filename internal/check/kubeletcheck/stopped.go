@@ -137,9 +137,7 @@ func lackingResolver(h *check.Host, l facts.Lack) finding.Finding {
 // knownExit names the causes that only the kubelet's last line shows.
 func knownExit(h *check.Host) (found finding.Finding, known bool) {
 	fatal := h.Log.Fatal
-	has := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(p string) bool { return strings.Contains(fatal, p) })
-	}
+	has := func(phrases ...string) bool { return logtext.Mentions(fatal, phrases...) }
 	refusesConfig := !has("no such file") &&
 		has("load kubelet config file", "load Kubelet config file", "validate kubelet configuration", "invalid configuration")
 	first := append(slices.Clone(h.Log.Clues), clue.Clue{})[0]
@@ -209,8 +207,7 @@ func lastClauses(fatal string) string {
 
 // exitedOverAccess tells an exit that is a symptom: an old kubelet exits when it cannot file its request, and any when it has no credential.
 func exitedOverAccess(h *check.Host) bool {
-	return slices.ContainsFunc([]string{"certificate signing request", "certificatesigningrequests", "kubeconfig", "client certificate", "cert/key pair"},
-		func(phrase string) bool { return strings.Contains(h.Log.Fatal, phrase) })
+	return logtext.Mentions(h.Log.Fatal, "certificate signing request", "certificatesigningrequests", "kubeconfig", "client certificate", "cert/key pair")
 }
 
 // unexplainedExit is for a kubelet whose absence nothing else explains.
