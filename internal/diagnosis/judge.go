@@ -324,7 +324,9 @@ func (s Snapshot) clockSkew() []finding.Finding {
 
 // Concrete fills in what a host alone cannot know: which master a step is for, and how this run's playbooks are started.
 func (s Snapshot) Concrete(f finding.Finding) finding.Finding {
-	f = f.WithEachStep(s.recheckedByThisJob)
+	if slices.Contains([]Job{Join, Diagnose, Certificates}, s.Job) {
+		f = f.WithEachStep(s.recheckedByThisJob)
+	}
 	if s.ByHand != nil && len(s.Hosts) == 1 {
 		return s.concreteByHand(f)
 	}
@@ -360,8 +362,7 @@ func (s Snapshot) Concrete(f finding.Finding) finding.Finding {
 
 // recheckedByThisJob keeps preflight from passing for a fault that it does not look for.
 func (s Snapshot) recheckedByThisJob(step finding.Step) finding.Step {
-	playbook, _, _ := step.PlaybookRun()
-	if step.Verifies && playbook == string(Preflight) && slices.Contains([]Job{Join, Diagnose, Certificates}, s.Job) {
+	if playbook, _, _ := step.PlaybookRun(); step.Verifies && playbook == string(Preflight) {
 		step.Argv = append(slices.Clone(step.Argv[:len(step.Argv)-1]), "nodejoin.openshift."+string(s.Job))
 	}
 	return step

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"nodejoin/internal/facts"
@@ -26,6 +27,9 @@ var noRole = finding.Define(finding.Kind{
 
 // overlooked is for the hosts without a role that were probably meant to have one.
 func (s Snapshot) overlooked() []finding.Finding {
+	if !slices.ContainsFunc(s.LeftOut, func(h Listed) bool { return h.Unsorted }) {
+		return nil
+	}
 	var hosts, evidence []string
 	nodes := s.API.nodesByName()
 	var nodeOf map[string]string
