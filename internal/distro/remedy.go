@@ -34,7 +34,7 @@ func (d Distro) Repairs(f finding.Finding) bool {
 // RepairsOtherwise reports whether repair mends a finding's fault, but only by other operations than this remedy has.
 func (d Distro) RepairsOtherwise(f finding.Finding) bool {
 	return !d.Repairs(f) && len(f.Alternative) == 0 && !slices.ContainsFunc(f.Remedy, func(s finding.Step) bool { return s.Op == nil }) &&
-		strings.Contains("\n"+repaired, "\n"+f.ID+" on "+string(d)+":")
+		slices.ContainsFunc(Repaired(), func(line string) bool { return strings.HasPrefix(line, d.Signature(finding.Finding{ID: f.ID})) })
 }
 
 // Signature is the same for two findings if one's remedy proves the other's: "ID on DISTRIBUTION: STEP; STEP".
