@@ -60,10 +60,7 @@ func TestSnapshotsOfVersion1OpenWholeAndGiveTheirCauses(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, Judge(s), Judge(reread))
 
-		var before, after map[string]any
-		data, err := os.ReadFile(path)
-		require.NoError(t, err)
-		require.NoError(t, errors.Join(json.Unmarshal(data, &before), json.Unmarshal([]byte(again), &after)))
+		before, after := beforeAndAfter(t, path, again)
 		assert.Empty(t, lost("", moved(before), after), name)
 	}
 }
@@ -78,12 +75,17 @@ func TestSnapshotsOfVersion2OpenWhole(t *testing.T) {
 		require.NoError(t, err)
 		again, err := Encode(s)
 		require.NoError(t, err)
-		data, err := os.ReadFile(path)
-		require.NoError(t, err)
-		var before, after any
-		require.NoError(t, errors.Join(json.Unmarshal(data, &before), json.Unmarshal([]byte(again), &after)))
+		before, after := beforeAndAfter(t, path, again)
 		assert.Empty(t, lost("", before, after), path)
 	}
+}
+
+// beforeAndAfter decodes a stored file, and the text that storing it again has given.
+func beforeAndAfter(t *testing.T, path, again string) (before, after map[string]any) {
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(json.Unmarshal(data, &before), json.Unmarshal([]byte(again), &after)))
+	return before, after
 }
 
 // moved puts each part of a snapshot of version 1 where version 2 has it.
